@@ -1,0 +1,1 @@
+"""The built-in datasets, found through the `odgbench.datasets` entry points."""

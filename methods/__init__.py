@@ -1,0 +1,1 @@
+"""The built-in methods, found through the `odgbench.methods` entry points."""

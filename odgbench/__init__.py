@@ -1,0 +1,56 @@
+"""A benchmark suite for single-source open-domain generalization."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from odgbench.errors import RunsFailed, UsageError
+from odgbench.version import __version__
+
+if TYPE_CHECKING:
+    from odgbench.api import run, tune
+    from odgbench.data.dataset import Dataset
+    from odgbench.engine.batches import Batch
+    from odgbench.engine.method import Context, Method, Outputs
+    from odgbench.reports.api import plot, report, table
+    from odgbench.settings import Settings, setting
+
+# Imported on first use, so that `--help` and tables never wait for torch.
+_HOMES = {
+    "Batch": "engine.batches",
+    "Context": "engine.method",
+    "Dataset": "data.dataset",
+    "Method": "engine.method",
+    "Outputs": "engine.method",
+    "Settings": "settings",
+    "plot": "reports.api",
+    "report": "reports.api",
+    "run": "api",
+    "setting": "settings",
+    "table": "reports.api",
+    "tune": "api",
+}
+
+__all__ = [
+    "Batch",
+    "Context",
+    "Dataset",
+    "Method",
+    "Outputs",
+    "RunsFailed",
+    "Settings",
+    "UsageError",
+    "__version__",
+    "plot",
+    "report",
+    "run",
+    "setting",
+    "table",
+    "tune",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'odgbench' has no attribute {name!r}")
+        return getattr(import_module(f"odgbench.{_HOMES[name]}"), name)

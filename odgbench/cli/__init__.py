@@ -1,0 +1,43 @@
+"""The command line. Each command imports what it needs when it runs, to keep `--help` quick."""
+
+import signal
+from typing import Any
+
+import click
+
+from odgbench.cli import cache, data, listing, reports, runs
+from odgbench.errors import RunsFailed, UsageError
+from odgbench.version import __version__
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            status, message = 130, "Interrupted. The same command carries on from here."
+        except RunsFailed as error:
+            status, message = 1, f"Error: {error}"
+        except UsageError as error:
+            status, message = 2, f"Error: {error}"
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            status, message = 2, f"Error: {error}. Check the path, its permissions and free space."
+        click.echo(message, err=True)
+        ctx.exit(status)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="odgbench")
+def main() -> None:
+    """Benchmark single-source open-domain generalization.
+
+    Start with `odgbench run`, which compares ERM and SODG-Net on a built-in dataset.
+    """
+
+
+for _module in (runs, reports, data, listing, cache):
+    for _command in _module.COMMANDS:
+        main.add_command(_command)

@@ -1,0 +1,1 @@
+"""Datasets: what they declare, finding and fetching them, and the decode-once cache."""

@@ -1,0 +1,1 @@
+"""Studies: lists of runs, and the table or figure that each feeds."""

@@ -1,0 +1,1 @@
+"""The reference results. Their records install as `odgbench.reference`."""

@@ -1,0 +1,39 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+# The test networks are tiny: more threads would only wait for each other.
+os.environ["OMP_NUM_THREADS"] = "1"
+REAL_DATA = os.environ.get("ODGBENCH_DATA")
+
+
+@pytest.fixture(scope="session")
+def shared_cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture(autouse=True)
+def isolated_folders(tmp_path, shared_cache, monkeypatch):
+    """Keep every test away from the user's own folders, and from the datasets' public hosts."""
+    monkeypatch.setenv("ODGBENCH_CACHE", str(shared_cache))
+    monkeypatch.setenv("ODGBENCH_DATA", str(tmp_path / "data"))
+    monkeypatch.setenv("ODGBENCH_RESULTS", str(tmp_path / "runs"))
+    monkeypatch.setenv("ODGBENCH_MIRROR", (tmp_path / "no-mirror").as_uri())
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("ODGBENCH_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not REAL_DATA or not Path(REAL_DATA).is_dir():
+        pytest.skip("needs the real datasets: point ODGBENCH_DATA at them")
+    return Path(REAL_DATA).resolve()
