@@ -1,1 +1,1 @@
-"""Tables and figures, as pure functions of stored results. Nothing here imports torch."""
+"""Tables and figures: pure functions of stored results, which need no data, weights or torch."""

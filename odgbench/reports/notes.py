@@ -1,0 +1,107 @@
+"""What a reader must be told under a table or figure."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from odgbench.messages import count
+from odgbench.record import Record
+from odgbench.reports.commands import Words, command, method_of, repeat
+from odgbench.reports.panels import Panel, Row, has_standard_targets, target_names
+from odgbench.reports.published import default_backbone, published_sources
+from odgbench.reports.table import Note
+
+SEES_TARGETS = Note("† Target images or labels shaped this result, so it is never ranked.")
+SWEPT = Note("‡ Part of a sweep. Picking the best target score is selection on the test set.")
+_BUDGETS = {
+    "cpu": "The cpu budget is shorter than the paper's training.",
+    "smoke": "The smoke budget trains for a few steps only: these scores mean nothing.",
+}
+_MOST_NAMED = 4
+
+
+def marked(row: Row) -> str:
+    return row.name + " †" * row.spec.sees_targets + " ‡" * row.swept
+
+
+def some(names: Iterable[str], most: int = _MOST_NAMED) -> str:
+    listed = list(dict.fromkeys(names))
+    if len(listed) <= most + 1:
+        return ", ".join(listed)
+    return f"{', '.join(listed[:most])} and {len(listed) - most:,} more"
+
+
+def caveats(*panels: Panel) -> list[Note]:
+    """The marks on their rows, and how their data and training differ from the protocol's."""
+    rows = [row for panel in panels for row in panel.rows]
+    notes = [SEES_TARGETS] * any(row.spec.sees_targets for row in rows)
+    notes += [SWEPT] * any(row.swept for row in rows)
+    return notes + list(map(Note, dict.fromkeys(t for p in panels for t in departures(p))))
+
+
+def departures(panel: Panel) -> list[str]:
+    spec = panel.spec
+    has_published = bool(published_sources(spec.dataset))
+    unlike = ": not comparable with published figures." if has_published else "."
+    texts = [_BUDGETS[spec.budget]] if spec.budget in _BUDGETS else []
+    if has_published and not spec.standard_split:
+        texts.append(f"The class split is not the standard one{unlike}")
+    if has_published and spec.backbone != default_backbone(spec.dataset):
+        texts.append(f"The paper's backbone is {default_backbone(spec.dataset)}{unlike}")
+    domains_by_note = defaultdict(set)
+    for source, task in panel.tasks.items():
+        if not has_standard_targets(task):
+            used, usual = ", ".join(target_names(task)), ", ".join(task.standard_targets)
+            texts.append(f"Source {source} is scored on {used}, in place of {usual}{unlike}")
+        for domain in (task.source, *task.targets):
+            for note in domain.notes:
+                domains_by_note[note].add(domain.name)
+    return texts + [
+        f"Data ({', '.join(sorted(domains))}): {note.removesuffix('.')}."
+        for note, domains in sorted(domains_by_note.items())
+    ]
+
+
+def gaps(panel: Panel, results: str | None, sources: Sequence[str] = ()) -> list[Note]:
+    """The rows that lack a source, or a seed that another row has, and how to fill them."""
+    seeds = {seed for row in panel.rows for cell in row.cells.values() for seed in cell}
+    by_command: dict[Words, list[tuple[Record, str]]] = defaultdict(list)
+    for row in panel.rows:
+        wanted = sources or dict.fromkeys([*row.spec.standard_sources, *row.cells])
+        lacking = {name: seeds - set(row.cells.get(name, ())) for name in wanted}
+        if row.reference or not (lacking := {name: gap for name, gap in lacking.items() if gap}):
+            continue
+        absent = sorted(set.union(*lacking.values()))
+        named = () if set(lacking) == set(row.spec.standard_sources) else tuple(lacking)
+        what = f"{row.name} on {some(lacking)} (seed {', '.join(map(str, absent))})"
+        by_command[repeat(row.first, absent, named)].append((row.first, what))
+    return _offers("Missing", by_command, results)
+
+
+def failures(failed: Iterable[Record], results: str | None) -> list[Note]:
+    alike: dict[tuple[str, str, Words], list[Record]] = defaultdict(list)
+    for record in sorted(failed, key=lambda run: (run.spec.label, run.spec.seed, run.key)):
+        alike[method_of(record), record.spec.source.name, repeat(record, ())].append(record)
+    by_command: dict[Words, list[tuple[Record, str]]] = defaultdict(list)
+    for (_, source, _), records in alike.items():
+        first, seeds = records[0], sorted({record.spec.seed for record in records})
+        cause = first.error.strip().partition("\n")[0][:200].removesuffix(".")
+        where = f"{first.spec.dataset} {source} (seed {', '.join(map(str, seeds))})"
+        what = f"{first.spec.label} on {where}: {cause}"
+        by_command[repeat(first, seeds, [source])].append((first, what))
+    return _offers("Failed, and left out", by_command, results)
+
+
+def _offers(
+    heading: str, by_command: dict[Words, list[tuple[Record, str]]], results: str | None
+) -> list[Note]:
+    notes = []
+    for (verb, *options), runs in list(by_command.items())[:_MOST_NAMED]:
+        methods = dict.fromkeys(method_of(record) for record, _ in runs)
+        named = [word for method in methods for word in ("--method", method)]
+        text = f"{heading}: {some(what for _, what in runs)}. To run:"
+        notes.append(Note(text, command([verb], named, options, results=results)))
+    if rest := sum(map(len, list(by_command.values())[_MOST_NAMED:])):
+        notes.append(
+            Note(f"{heading}: runs of {count(rest, 'more row')}, named once those are done.")
+        )
+    return notes
