@@ -1,0 +1,58 @@
+"""A user's own <domain>/<class>/<image> folder, described as a dataset."""
+
+from collections import Counter
+from pathlib import Path
+
+from odgbench.data.dataset import Dataset, Domain
+from odgbench.data.folders import as_text, entries, has_class_folders, is_folder, list_class_folders
+from odgbench.errors import UsageError
+from odgbench.names import fold
+from odgbench.registry import DATASETS
+
+
+def describe_folder(folder: Path) -> Dataset:
+    name = as_text(folder.resolve().name)
+    if fold(name) in map(fold, DATASETS.names()):
+        name += "-folder"  # or its runs would join that benchmark's tables
+    root = folder.absolute()
+    domains = domain_folders(root)
+    if [fold(domain) for domain in domains] == ["images"] and domain_folders(*domains.values()):
+        (root,) = domains.values()
+        domains = domain_folders(root)
+    if not domains:
+        raise UsageError(
+            f"{folder} holds no <domain>/<class>/<image> files. Arrange it like "
+            f"{folder / 'studio' / 'cat' / '001.jpg'}, with a folder for each domain."
+        )
+    spellings = Counter(
+        label
+        for path in domains.values()
+        for label in dict.fromkeys(list_class_folders(path).labels.values())
+    )
+    classes: dict[str, str] = {}
+    for spelling, _ in spellings.most_common():
+        classes.setdefault(fold(spelling), spelling)
+    return Dataset(
+        name=name,
+        title=name,
+        parts=tuple(Domain(domain) for domain in sorted(domains, key=fold)),
+        known=(),
+        unknown=(),
+        unused=tuple(sorted(classes.values(), key=fold)),
+        root=root,
+    )
+
+
+def domain_folders(root: Path) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for entry in entries(root):
+        path = Path(entry.path)
+        if not path.exists():
+            raise UsageError(f"{path} is a link to nothing. Repair or remove it.")
+        if not is_folder(entry) or not has_class_folders(path):
+            continue
+        for other in found.values():
+            if fold(other.name) == fold(path.name):
+                raise UsageError(f"{other} and {path} name the same domain. Rename or merge them.")
+        found[as_text(entry.name)] = path
+    return found
