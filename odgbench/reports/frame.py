@@ -1,6 +1,6 @@
 """The tidy frame: one line per cell, with everything that tells it from another."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from odgbench.reports.panels import Panel, Row, Scope, assignments, target_names
@@ -70,13 +70,10 @@ def tidy_lines(panel: Panel, row: Row, scope: Scope, found: dict[str, Estimate])
     return lines
 
 
-def panel_lines(panel: Panel, metrics: Sequence[str], per_target: bool = False) -> list[Fields]:
-    return [
-        line
-        for row in panel.rows
-        for scope in panel.scopes(per_target)
-        for line in tidy_lines(panel, row, scope, row.estimates(scope, metrics))
-    ]
+def panel_lines(panel: Panel, metrics: Sequence[str], per_target: bool = False) -> Iterator[Fields]:
+    for scope in panel.scopes(per_target):
+        for row in panel.rows:
+            yield from tidy_lines(panel, row, scope, row.estimates(scope, metrics))
 
 
 def distinct(lines: Iterable[Fields]) -> list[Fields]:

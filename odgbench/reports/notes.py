@@ -8,7 +8,7 @@ from odgbench.record import Record
 from odgbench.reports.commands import Words, command, method_of, repeat
 from odgbench.reports.panels import Panel, Row, has_standard_targets, target_names
 from odgbench.reports.published import default_backbone, published_sources
-from odgbench.reports.table import Note
+from odgbench.reports.table import Note, Table
 
 SEES_TARGETS = Note("† Target images or labels shaped this result, so it is never ranked.")
 SWEPT = Note("‡ Part of a sweep. Picking the best target score is selection on the test set.")
@@ -77,7 +77,8 @@ def gaps(panel: Panel, results: str | None, sources: Sequence[str] = ()) -> list
     return _offers("Missing", by_command, results)
 
 
-def failures(failed: Iterable[Record], results: str | None) -> list[Note]:
+def failure_tables(failed: Iterable[Record], results: str | None) -> list[Table]:
+    """The failed runs, their causes and how to try again, if there are any."""
     alike: dict[tuple[str, str, Words], list[Record]] = defaultdict(list)
     for record in sorted(failed, key=lambda run: (run.spec.label, run.spec.seed, run.key)):
         alike[method_of(record), record.spec.source.name, repeat(record, ())].append(record)
@@ -88,7 +89,8 @@ def failures(failed: Iterable[Record], results: str | None) -> list[Note]:
         where = f"{first.spec.dataset} {source} (seed {', '.join(map(str, seeds))})"
         what = f"{first.spec.label} on {where}: {cause}"
         by_command[repeat(first, seeds, [source])].append((first, what))
-    return _offers("Failed, and left out", by_command, results)
+    notes = _offers("Failed", by_command, results)
+    return [Table("Failed runs, which no table counts", notes=notes)] * bool(notes)
 
 
 def _offers(

@@ -79,7 +79,7 @@ class Row:
         found = {}
         for metric in metrics if by_seed else ():
             try:
-                values = [mean([_value(run, scope, metric) for run in runs]) for runs in by_seed]
+                values = [mean([metric_of(run, scope, metric) for run in runs]) for runs in by_seed]
             except KeyError:
                 continue
             found[metric] = estimate(values)
@@ -95,6 +95,14 @@ class Panel:
     @property
     def spec(self) -> RunSpec:
         return self.rows[0].spec
+
+    @property
+    def setting(self) -> str:
+        parts = [self.spec.dataset, self.spec.backbone, f"{self.spec.budget} budget"]
+        return ", ".join(parts + ["reference results"] * all(row.reference for row in self.rows))
+
+    def only(self, rows: Iterable[Row]) -> "Panel":
+        return Panel(self.tasks, list(rows), self.title)
 
     @cached_property
     def sources(self) -> list[str]:
@@ -184,7 +192,7 @@ def assignments(settings: Mapping[str, Value]) -> tuple[str, ...]:
     )
 
 
-def _value(record: Record, scope: Scope, metric: str) -> float:
+def metric_of(record: Record, scope: Scope, metric: str) -> float:
     if metric == COST:
         return record.train_seconds
     if metric in record.diagnostics and metric not in record.pooled:
@@ -224,6 +232,7 @@ def _has_same_settings(row: Row, spec: RunSpec) -> bool:
 
 
 def _name_rows(rows: list[Row]) -> None:
+    has_own = not all(row.reference for row in rows)
     precisions = {row.spec.precision for row in rows}
     # A sweep's run at the default values is the ordinary run, whichever command made it first.
     in_sweep = {row: any(run.origin.swept for run in row.records) for row in rows}
@@ -236,7 +245,9 @@ def _name_rows(rows: list[Row]) -> None:
         details += [f"select {spec.select}"] * (spec.select != "last")
         details += [f"score {spec.score}"] * (spec.score != "native")
         details += [f"threshold {spec.threshold}"] * (spec.threshold != "native")
-        details += [spec.precision] * (len(precisions) > 1) + ["reference"] * row.reference
+        details += [spec.precision] * (len(precisions) > 1) + ["reference"] * (
+            row.reference and has_own
+        )
         row.name = f"{spec.label} ({', '.join(details)})" if details else spec.label
     for twins in _twins(rows, [row.name for row in rows]):
         for row in twins:
@@ -258,10 +269,8 @@ def _by_value(settings: Mapping[str, Value]) -> list[tuple[str, float, str]]:
 def _name_panels(panels: list[Panel]) -> None:
     for panel in panels:
         spec = panel.spec
-        parts = [spec.dataset, spec.backbone, f"{spec.budget} budget"]
-        parts += [f"{len(spec.known)} known classes"] * (not spec.standard_split)
-        parts += ["reference results"] * all(row.reference for row in panel.rows)
-        panel.title = ", ".join(parts)
+        split = f", {len(spec.known)} known classes" * (not spec.standard_split)
+        panel.title = panel.setting + split
     for twins in _twins(panels, [panel.title for panel in panels]):
         facts = {
             "engine": [str(panel.spec.engine_version) for panel in twins],

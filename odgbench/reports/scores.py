@@ -52,6 +52,18 @@ def signed(number: float) -> str:
     return f"{round(number, 2) + 0.0:+.2f}".replace("-", "−")
 
 
+def beside(figure: Published | None, ours: Estimate | None, comparable: bool) -> str:
+    if figure is None:
+        return ""
+    difference = f" ({signed(ours.mean - figure.value)})" if ours and comparable else ""
+    return f"{figure.value:.2f}{difference}"
+
+
+def split_note(panel: Panel) -> Note:
+    spec = panel.spec
+    return Note(f"Known classes: {some(spec.known, 8)}. Unknown: {some(spec.unknown, 8)}.")
+
+
 def published_note(papers: set[str]) -> list[Note]:
     text = f"Published: {'; '.join(sorted(papers))}. In brackets, ours minus it, where comparable."
     return [Note(text)] * bool(papers)
@@ -199,14 +211,13 @@ class _Builder:
     ) -> list[list[str]]:
         cells = []
         for scope, theirs, ours in zip(scopes, figures, found, strict=True):
+            comparable = self.panel is not None and is_comparable(self.panel, scope)
             for metric in self.layout.metrics:
                 figure = theirs.get(metric) if self.layout.published else None
-                cells.append(f"{figure.value:.2f}" if figure else "")
+                cells.append(beside(figure, ours.get(metric), comparable))
                 if figure:
                     self.papers.add(figure.paper)
                     self.notes += [_ONERING_NOTE] * (method == "onering")
-                    if metric in ours and self.panel and is_comparable(self.panel, scope):
-                        cells[-1] += f" ({signed(ours[metric].mean - figure.value)})"
         return [[Aside("published"), "", *cells]] * any(cells)
 
     def _context(self) -> list[Note]:
@@ -218,7 +229,7 @@ class _Builder:
         )
         notes = ["Mean ± SD over seeds." + f" {task}" * (not others)]
         if not spec.standard_split:
-            notes.append(f"Known classes: {some(spec.known, 8)}. Unknown: {some(spec.unknown, 8)}.")
+            notes.append(split_note(self.panel).text)
         if COST in self.layout.metrics:
             runs = [record for row in self.panel.rows for record in row.records]
             machines = sorted({machine(record.environment) for record in runs})

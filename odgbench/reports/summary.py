@@ -7,10 +7,14 @@ from odgbench.metrics import METRICS
 from odgbench.record import Record
 from odgbench.reports.formats import render
 from odgbench.reports.frame import panel_lines, to_frame
-from odgbench.reports.notes import failures
+from odgbench.reports.notes import failure_tables
 from odgbench.reports.panels import make_panels
+from odgbench.reports.results import read_results
 from odgbench.reports.scores import Layout, score_table
-from odgbench.reports.table import Table
+from odgbench.reports.study_tables import View, study_tables
+from odgbench.request import Request
+from odgbench.store import Store
+from odgbench.studies.study import load_study
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,5 +32,10 @@ def summarise(records: Sequence[Record], failed: Sequence[Record] = ()) -> str:
         score_table(panel.title, panel.spec.dataset, panel, Layout(_METRICS))
         for panel in make_panels(records)
     ]
-    tables += [Table("Failed runs", notes=failures(failed, None))] * bool(failed)
+    return render(tables + failure_tables(failed, None), "text")
+
+
+def summarise_study(name_or_file: str, store: Store, options: Request) -> str:
+    """The study's tables, for the runs that these options ask for."""
+    tables = study_tables(load_study(name_or_file), read_results(store), View(options))
     return render(tables, "text")

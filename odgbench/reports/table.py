@@ -1,5 +1,6 @@
 """A table, before it has a format. Every string in it is plain text."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -26,4 +27,4 @@ class Table:
     labels: int = 1  # how many columns on the left name the line
     lines: list[list[str]] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
-    data: list[Fields] = field(default_factory=list)  # the same figures, unrounded
+    data: Iterable[Fields] = ()  # the same figures, unrounded; made only when read, and only once

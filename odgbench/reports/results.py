@@ -1,0 +1,65 @@
+"""The runs that a report is made from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from odgbench.errors import UsageError
+from odgbench.messages import say
+from odgbench.paths import PathLike, results_dir
+from odgbench.record import Arrays, Record
+from odgbench.reports.formats import visible
+from odgbench.reports.panels import Panel, Row, make_panels
+from odgbench.store import Store
+
+
+@dataclass(frozen=True)
+class Results:
+    store: Store
+    done: list[Record]
+    failed: list[Record]
+    reference: list[Record] = field(default_factory=list)
+    reference_store: Store = field(default_factory=Store.reference)
+    option: str | None = None  # the `--results` of the commands that a report offers
+
+    @property
+    def finished(self) -> list[Record]:
+        return self.done + self.reference
+
+    def panels(self) -> list[Panel]:
+        return make_panels(self.done, self.reference)
+
+    def narrow(self, pick: Callable[[list[Record]], list[Record]]) -> "Results":
+        done, failed, reference = map(pick, (self.done, self.failed, self.reference))
+        return replace(self, done=done, failed=failed, reference=reference)
+
+    def arrays(self, row: Row, record: Record) -> Arrays:
+        return (self.reference_store if row.reference else self.store).arrays(record)
+
+
+def read_results(store: Store) -> Results:
+    """A folder's own runs. Files that cannot be read are named on stderr."""
+    contents = store.read_all()
+    for problem in contents.problems:
+        say(f"Skipped: {visible(problem)}")
+    option = None if store.root == results_dir() else str(store.root)
+    return Results(store, contents.done, contents.failed, option=option)
+
+
+def open_results(folder: PathLike | None, reference: bool | None = False) -> Results:
+    """With the reference results if asked or if there are no others, but never given None."""
+    root = results_dir(folder)
+    if folder is not None and not root.is_dir():
+        raise UsageError(f"There is no results folder {root}. Check --results.")
+    results = read_results(Store(root))
+    is_empty = not (results.done or results.failed)
+    if reference is None or not (reference or is_empty):
+        return results
+    theirs = read_results(results.reference_store).done
+    if is_empty and theirs:
+        say(f"There are no runs in {root}, so these are the project's reference results.")
+    elif reference:
+        datasets = {record.spec.dataset for record in results.done}
+        theirs = [record for record in theirs if record.spec.dataset in datasets]
+        if not theirs:
+            say("There are no reference results for the datasets of these runs.")
+    return replace(results, reference=theirs)

@@ -1,0 +1,171 @@
+"""A study's tables, with what is missing from them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import chain
+
+from odgbench.errors import UsageError
+from odgbench.metrics import METRICS
+from odgbench.names import choose, fold
+from odgbench.reports.commands import command, conditions_of, options_of
+from odgbench.reports.frame import panel_lines
+from odgbench.reports.margins import grid_table, grids, is_margin
+from odgbench.reports.notes import failure_tables, gaps, some
+from odgbench.reports.panels import COST, Panel, Scope
+from odgbench.reports.published import PER_SAMPLE, published_sources
+from odgbench.reports.results import Results
+from odgbench.reports.scores import Layout, score_table, split_note
+from odgbench.reports.selection import Part, count_series, study_parts
+from odgbench.reports.table import Fields, Note, Table
+from odgbench.request import Request
+from odgbench.studies.catalogue import study_names
+from odgbench.studies.planning import known_counts
+from odgbench.studies.study import Study
+
+
+@dataclass(frozen=True)
+class View:
+    """The options of `odgbench table`."""
+
+    options: Request = field(default_factory=Request)
+    metrics: tuple[str, ...] = ()
+    per_target: bool = False
+    not_run: bool = True  # give lines, and whole tables, to what has no run
+
+
+def study_tables(study: Study, results: Results, view: View) -> list[Table]:
+    if study.name not in study_names():
+        view = replace(view, metrics=view.metrics or valid_metrics(study.metrics, results))
+    parts = study_parts(study, results, view.options)
+    has_runs = any(part.results.finished for part in parts)
+    tables = []
+    for part in parts:
+        tables += StudyPart(study, part, view).tables(part.results.panels())
+        is_expected = part.declared and not (study.any_method and has_runs)
+        if view.not_run and is_expected and not part.results.finished:
+            tables += StudyPart(study, part, view).empty_tables()
+    failed = [run for part in parts for run in part.results.failed]
+    return tables + failure_tables(failed, results.option)
+
+
+def valid_metrics(names: tuple[str, ...], results: Results) -> tuple[str, ...]:
+    diagnostics = sorted({name for run in results.finished for name in run.diagnostics})
+    valid = [*METRICS, COST, *diagnostics]
+    return tuple(dict.fromkeys(choose(name, valid, "metric") for name in names))
+
+
+@dataclass(frozen=True)
+class StudyPart:
+    study: Study
+    part: Part
+    view: View
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return self.view.metrics or self.study.metrics
+
+    def tables(self, panels: list[Panel]) -> list[Table]:
+        if self.study.layout == "known-classes":
+            return [self._by_count(*each) for each in count_series(panels).items()]
+        tables = []
+        for panel in panels:
+            *_, last = made = self._draw(panel.title, panel)
+            last.data = self._data(panel)
+            for table in made:
+                table.notes += self._missing(panel)
+            tables += made
+        return tables
+
+    def empty_tables(self) -> list[Table]:
+        """Only the published figures, if the study has any, and the command that runs it."""
+        dataset = self.part.dataset
+        tables = self._draw(dataset, None) if published_sources(dataset) else []
+        if self.study.layout == "known-classes" or not self.study.published or not tables:
+            tables = [Table(f"{self.study.title}: {dataset}")]
+        for table in tables:
+            table.notes.append(Note("Not run. To run it:", self._command(Request(dataset=dataset))))
+        return tables
+
+    def _draw(self, title: str, panel: Panel | None) -> list[Table]:
+        study, methods = self.study, self.part.methods
+        title = f"{study.title}: {title}"
+        dataset = panel.spec.dataset if panel else self.part.dataset
+        if study.layout == "margins":
+            if not all(map(is_margin, methods)):
+                raise UsageError("The margins layout takes only sodgnet:margin_... methods.")
+            scopes = panel.scopes(self.view.per_target)[:-1] if panel else [Scope()]
+            scopes += [Scope()] * bool(panel and len(panel.tasks) > 1)
+            tables = [
+                grid_table(title, grid, scope, metric)
+                for grid in grids(dataset, panel, methods)
+                for scope in scopes
+                for metric in self.metrics
+            ]
+        else:
+            layout = Layout(
+                self.metrics,
+                per_target=self.view.per_target,
+                across=study.layout == "scores" and not study.any_method,
+                ranked=study.layout == "ranking",
+                brief=study.any_method,
+                published=study.published,
+                order=tuple(methods),
+                absent=self._absent(panel) if self.view.not_run and not study.any_method else (),
+            )
+            tables = [score_table(title, dataset, panel, layout)]
+        for table in tables:
+            table.notes[:0] = [Note(study.note)] * bool(study.note)
+        return tables
+
+    def _by_count(self, title: str, panels: list[Panel]) -> Table:
+        """The tables of all numbers of known classes as one."""
+        merged = Table(f"{self.study.title}: {title}")
+        counts = [len(panel.spec.known) for panel in panels]
+        for panel, known in zip(panels, counts, strict=True):
+            (table,) = self._draw(title, panel)
+            label = (
+                panel.title.removeprefix(f"{title}, ") if counts.count(known) > 1 else str(known)
+            )
+            merged.columns, merged.labels = [("", "known"), *table.columns], table.labels + 1
+            merged.lines += [["" if i else label, *line] for i, line in enumerate(table.lines)]
+            merged.notes += [note for note in table.notes if note != split_note(panel)]
+        first = panels[0]
+        expected = known_counts(len(first.spec.known) + len(first.spec.unknown))
+        lacking = [
+            str(known)
+            for known in ([] if self.view.options.known else expected)
+            if known not in counts or any(self._missing(panels[counts.index(known)]))
+        ]
+        if lacking:
+            conditions = replace(conditions_of(first.rows[0].first), known=(), unknown=())
+            text = f"Runs are missing with {some(lacking, 6)} known classes. To run them:"
+            merged.notes.append(Note(text, self._command(conditions)))
+        merged.notes = list(dict.fromkeys(merged.notes))
+        merged.data = chain.from_iterable(map(self._data, panels))
+        return merged
+
+    def _absent(self, panel: Panel | None) -> tuple[str, ...]:
+        present = {row.spec.label for row in panel.rows} if panel else ()
+        return tuple(label for label in self.part.methods if label not in present)
+
+    def _missing(self, panel: Panel) -> list[Note]:
+        wanted = set(map(fold, self.part.sources))
+        sources = [name for name in panel.sources if fold(name) in wanted]
+        notes = gaps(panel, self.part.results.option, sources)
+        absent = self._absent(panel)
+        if absent and self.part.declared and (self.view.not_run or not self.study.any_method):
+            fill = self._command(conditions_of(panel.rows[0].first))
+            notes.append(Note(f"Not run: {some(absent)}. To run them:", fill))
+        return notes
+
+    def _command(self, conditions: Request) -> str:
+        given = {name: value for name, value in vars(self.view.options).items() if value}
+        options = options_of(replace(conditions, **given))
+        study = ["run", "--study", self.study.name]
+        return command(study, options, results=self.part.results.option)
+
+    def _data(self, panel: Panel) -> Iterator[Fields]:
+        metrics = list(self.metrics)
+        if self.study.published and not self.view.metrics:
+            metrics += [PER_SAMPLE[metric] for metric in self.metrics if metric in PER_SAMPLE]
+        return panel_lines(panel, metrics, self.view.per_target)
