@@ -14,6 +14,16 @@ def _download(url: str, checksum: str | None, megabytes: float | None = None) ->
     return Download(url.rpartition("/")[2], (url,), checksum, megabytes)
 
 
+def _dassl(domain: str, split: str) -> Format:
+    note = "images from Dassl's Digit-Five, not the official files"
+    return Format((f"{domain}/{split}_images",), formats.read_labelled_names, "digit5", note)
+
+
+def _tllib(domain: str, split: str) -> Format:
+    files = (f"image_list/{domain}_{split}.txt", f"{domain}_{split}_image")
+    return Format(files, formats.read_list, note="images from TLlib's copy, not the official files")
+
+
 _MNIST_HOST = "https://ossci-datasets.s3.amazonaws.com/mnist"
 _IDX = ("train-images-idx3-ubyte", "train-labels-idx1-ubyte")
 _MNIST = Domain(
@@ -31,6 +41,8 @@ _MNIST = Domain(
         Format((f"{_IDX[0]}.gz", f"{_IDX[1]}.gz"), formats.read_idx),
         Format(_IDX, formats.read_idx),
         Format(("train-images.idx3-ubyte", "train-labels.idx1-ubyte"), formats.read_idx),
+        _dassl("mnist", "train"),
+        _tllib("mnist", "train"),
     ),
 )
 
@@ -50,6 +62,7 @@ _SVHN = Domain(
     formats=(
         Format((_SVHN_MAT.name,), formats.read_mat),
         Format((_SVHN_TABLE.name,), _read_parquet, within="svhn"),
+        _dassl("svhn", "test"),
     ),
 )
 
@@ -72,6 +85,8 @@ def _usps(name: str, split: str, images: int, file: str, md5: str, megabytes: fl
         formats=(
             Format((file,), formats.read_usps_libsvm),
             Format((_USPS_HDF5.name,), partial(formats.read_usps_hdf5, split=split)),
+            _dassl("usps", split),
+            _tllib("usps", split),
         ),
     )
 
@@ -97,6 +112,7 @@ _MNIST_M = Domain(
     formats=(
         Format(("mnist_m_test_labels.txt", "mnist_m_test"), formats.read_list),
         Format((_MNIST_M_TABLE.name,), _read_parquet),
+        _dassl("mnist_m", "test"),
     ),
 )
 
@@ -118,6 +134,7 @@ _SYN = Domain(
     formats=(
         Format((_SYN_MAT.name,), formats.read_mat),
         Format((_SYN_TENSORS.name,), formats.read_torch),
+        _dassl("syn", "test"),
     ),
 )
 
@@ -135,7 +152,7 @@ DIGITS = Dataset(
     sources=("mnist",),
     known=_CLASSES[:5],
     unknown=_CLASSES[5:],
-    folders=("synth", "SynthDigits", "cropped_digits"),
+    folders=("synth", "SynthDigits", "cropped_digits", "digit5"),
     backbone="lenet",
     flip=False,
     terms="MNIST: CC BY-SA 3.0. SVHN: non-commercial use only. SYN: CC BY 4.0. "

@@ -1,4 +1,4 @@
-"""A small dataset drawn from what scikit-learn and matplotlib ship, so that it needs no download."""
+"""A small dataset that needs no download: it is drawn from what the dependencies ship."""
 
 from collections.abc import Iterator
 from itertools import product

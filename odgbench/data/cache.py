@@ -8,8 +8,10 @@ earlier states of a copy that was edited.
 import hashlib
 import json
 import os
+import shutil
 import warnings
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -22,6 +24,7 @@ from numpy.typing import NDArray
 from odgbench.data.dataset import Sample
 from odgbench.data.locate import Copy
 from odgbench.data.waiting import locked, progress
+from odgbench.errors import UsageError
 from odgbench.files import PARTIAL_SUFFIX, atomic
 from odgbench.messages import count
 from odgbench.paths import cache_dir
@@ -47,6 +50,10 @@ class Decoded:
 
     def pixels(self) -> "np.memmap[tuple[int, ...], np.dtype[np.uint8]]":
         return np.lib.format.open_memmap(self.file, mode="r")
+
+    def class_counts(self) -> Counter[str]:
+        """Readable images by class, under each spelling."""
+        return Counter(label for label, ok in zip(self.labels, self.digests, strict=True) if ok)
 
 
 def load_decoded(copy: Copy, size: int) -> Decoded:
@@ -107,6 +114,13 @@ def _checksum(stream: BinaryIO, length: int) -> bytes:
 
 def _build(file: Path, copy: Copy, size: int, earlier: Decoded | None) -> Decoded:
     samples = copy.read()
+    needed, free = len(samples) * size * size * 3, shutil.disk_usage(file.parent).free
+    if needed > free:
+        raise UsageError(
+            f"Decoding {copy.domain.name} at {size} pixels needs {needed / 1e9:,.1f} GB, but "
+            f"{file.parent} has {free / 1e9:,.1f} GB free. Make room, point ODGBENCH_CACHE at a "
+            "larger disk, or lower image_size."
+        )
     decoded = Decoded(
         file,
         names=list(samples),

@@ -22,6 +22,7 @@ class Format:
     files: tuple[str, ...]  # files or folders that lie side by side; none for generated images
     read: Callable[..., Iterable[Sample]]  # called with their paths
     within: str = ""  # a folder that must be on their path, where the names alone say too little
+    note: str = ""  # how such a copy differs from the official one
 
 
 @dataclass(frozen=True)

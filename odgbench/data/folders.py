@@ -9,15 +9,18 @@ from pathlib import Path
 from odgbench.names import fold
 
 # Formats that cannot be read count too, so that such files are named and not passed over.
-_IMAGE_SUFFIXES = frozenset(
-    "jpg jpeg jpe jfif mpo png apng webp bmp dib tif tiff gif ppm pgm pbm pnm avif jp2 j2k "
-    "heic heif hif jxl svg psd eps tga exr hdr dcm dng raw cr2 cr3 nef arw orf raf rw2".split()
-)
-_SYSTEM_NAMES = frozenset(
-    "__macosx __pycache__ thumbs.db ehthumbs.db desktop.ini @eadir $recycle.bin lost+found".split()
-)
+_IMAGE_SUFFIXES = {
+    *("jpg", "jpeg", "jpe", "jfif", "mpo", "png", "apng", "webp", "bmp", "dib", "tif", "tiff"),
+    *("gif", "ppm", "pgm", "pbm", "pnm", "avif", "jp2", "j2k"),
+    *("heic", "heif", "hif", "jxl", "svg", "psd", "eps", "tga", "exr", "hdr", "dcm"),
+    *("dng", "raw", "cr2", "cr3", "nef", "arw", "orf", "raf", "rw2"),
+}
+_SYSTEM_NAMES = {
+    *("__macosx", "__pycache__", "thumbs.db", "ehthumbs.db", "desktop.ini", "@eadir"),
+    *("$recycle.bin", "system volume information", "lost+found"),
+}
 # Folders that may lie between a domain and its classes.
-_LEVELS = frozenset({"images", "train", "val", "crossval", "validation", "test"})
+_LEVELS = {"images", "train", "val", "crossval", "validation", "test"}
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,8 @@ def walk(folder: Path) -> Iterator[str]:
     def below(path: str, prefix: str, above: frozenset[Path]) -> Iterator[str]:
         for entry in entries(path):
             if not is_folder(entry):
-                yield prefix + entry.name
+                if entry.is_symlink() or entry.is_file():
+                    yield prefix + entry.name
             elif (real := Path(entry.path).resolve()) not in above:
                 yield from below(entry.path, f"{prefix}{entry.name}/", above | {real})
 
@@ -76,10 +80,12 @@ def list_class_folders(folder: Path) -> ClassFolders:
     depth = 0
     while _is_level(list(images.values()), depth):
         depth += 1
-    ignored += [name for name, parts in images.items() if depth and len(parts) < depth + 2]
-    labels = {n: parts[depth] for n, parts in images.items() if not depth or len(parts) > depth + 1}
+    loose = {n for n, parts in images.items() if len(parts) < depth + 2 and (folder / n).exists()}
+    labels = {n: parts[: depth + 1][-1] for n, parts in images.items() if n not in loose}
     spelling = {label: as_text(label) for label in set(labels.values())}
-    return ClassFolders({name: spelling[label] for name, label in labels.items()}, ignored)
+    return ClassFolders(
+        {n: spelling[label] for n, label in labels.items()}, ignored + sorted(loose)
+    )
 
 
 def _is_level(paths: list[list[str]], depth: int) -> bool:

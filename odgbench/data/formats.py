@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from odgbench.data.dataset import Sample
+from odgbench.data.folders import is_image, walk
 from odgbench.names import fold
 
 
@@ -61,11 +62,17 @@ def read_torch(path: Path) -> Iterator[Sample]:
 
 
 def read_list(listing: Path, folder: Path) -> Iterator[Sample]:
-    """Lines of `file label`, for the files of one flat folder."""
+    """Lines of `file label`. A file's path may start with the folder's name."""
     for line in listing.read_text(encoding="utf-8-sig").splitlines():
         if line.strip():
             name, label = line.rsplit(maxsplit=1)
-            yield Sample(folder / Path(name).name, label)
+            yield Sample(folder / name.removeprefix(f"{folder.name}/"), label)
+
+
+def read_labelled_names(folder: Path) -> Iterator[Sample]:
+    """Files named NUMBER_LABEL."""
+    for name in filter(is_image, walk(folder)):
+        yield Sample(folder / name, Path(name).stem.split("_")[1])
 
 
 def read_parquet(path: Path, classes: Sequence[str], domain: str | None = None) -> Iterator[Sample]:

@@ -22,7 +22,7 @@ _STRIP_ROWS = 256
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 Image.init()
 # Not all that Pillow knows: it reads EPS, for one, by running it.
-_FORMATS = [
+_FORMATS: list[str] = [
     name
     for name in ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF", "JPEG2000")
     if name in Image.OPEN

@@ -7,7 +7,14 @@ from itertools import islice
 from pathlib import Path
 
 from odgbench.data.dataset import Dataset, Domain, Download, Format, Sample
-from odgbench.data.folders import entries, has_class_folders, is_folder, list_class_folders, walk
+from odgbench.data.folders import (
+    as_text,
+    entries,
+    has_class_folders,
+    is_folder,
+    list_class_folders,
+    walk,
+)
 from odgbench.data.own import domain_folders
 from odgbench.errors import UsageError
 from odgbench.names import fold
@@ -24,9 +31,15 @@ class Copy:
     domain: Domain
     identity: str  # which reader sees these files
     path: Path | None  # its folder or first file; None for generated images
-    stamps: dict[str, str]  # by file name within the copy; one changes when its file does
-    read: Callable[[], dict[str, Sample]]  # by a name that says where the image is
+    folder: Path  # what the names below are relative to
+    stamps: dict[str, str]  # by file name; one changes when its file does
+    read: Callable[[], dict[str, Sample]]  # by file name, or by place within a file
     ignored: tuple[str, ...] = ()
+    note: str = ""  # how its format differs from the official one
+
+    def where(self, name: str) -> str:
+        """An image's path, or its place within a file."""
+        return as_text(str(self.folder / name))
 
 
 def locate(dataset: Dataset, data: Path, names: list[str]) -> dict[str, Copy]:
@@ -95,7 +108,7 @@ def _stored_formats(domain: Domain, places: list[Path]) -> Iterator[tuple[Format
     for stored in domain.formats:
         if not stored.files:
             yield stored, []
-        for place in places:
+        for place in places if stored.files else ():
             paths = [place / name for name in stored.files]
             inside = any(fold(stored.within) in fold(part) for part in place.absolute().parts)
             if inside and all(path.exists() for path in paths):
@@ -108,6 +121,7 @@ def _folder_copy(domain: Domain, identity: str, folder: Path) -> Copy:
         domain,
         identity,
         folder,
+        folder,
         {name: _stamp(f"{folder}/{name}") for name in listing.labels},
         lambda: {name: Sample(folder / name, label) for name, label in listing.labels.items()},
         tuple(listing.ignored),
@@ -115,6 +129,14 @@ def _folder_copy(domain: Domain, identity: str, folder: Path) -> Copy:
 
 
 def _format_copy(domain: Domain, identity: str, stored: Format, paths: list[Path]) -> Copy:
+    first = paths[0] if paths else None
+    folder = first.parent if first else Path()
+
+    def name_of(number: int, sample: Sample) -> str:
+        if isinstance(sample.image, Path):
+            return os.path.relpath(sample.image, folder)
+        return f"{first.name if first else domain.name}, image {number}"
+
     def read() -> dict[str, Sample]:
         try:
             samples = list(islice(stored.read(*paths), domain.first))
@@ -125,15 +147,16 @@ def _format_copy(domain: Domain, identity: str, stored: Format, paths: list[Path
                 f"{' or '.join(map(str, paths))} is damaged, or does not hold {domain.name} "
                 f"({type(error).__name__}: {error}). Replace it, or remove it to fetch it again."
             ) from error
-        return {f"image {number}": sample for number, sample in enumerate(samples)}
+        return {name_of(number, sample): sample for number, sample in enumerate(samples)}
 
-    stamps = {}
+    stamps: dict[str, str] = {}
     for path in paths:
+        prefix = os.path.relpath(path, folder)
         if path.is_dir():
-            stamps |= {f"{path.name}/{name}": _stamp(f"{path}/{name}") for name in walk(path)}
+            stamps |= {f"{prefix}/{name}": _stamp(f"{path}/{name}") for name in walk(path)}
         else:
-            stamps[path.name] = _stamp(str(path))
-    return Copy(domain, f"{identity}/{domain.first}", paths[0] if paths else None, stamps, read)
+            stamps[prefix] = _stamp(str(path))
+    return Copy(domain, f"{identity}/{domain.first}", first, folder, stamps, read, note=stored.note)
 
 
 def _stamp(path: str) -> str:

@@ -1,26 +1,18 @@
 """Sentences on what is wrong with a copy of a dataset, or unusual about it."""
 
-from collections import Counter
-
 from odgbench.data.cache import Decoded
 from odgbench.data.dataset import Dataset
-from odgbench.data.folders import as_text
 from odgbench.data.locate import Copy, unpacked_name
 from odgbench.messages import count
 from odgbench.names import fold
 
 
-def class_counts(decoded: Decoded) -> Counter[str]:
-    """Readable images by class, under each spelling."""
-    return Counter(label for label, ok in zip(decoded.labels, decoded.digests, strict=True) if ok)
-
-
 def copy_notes(dataset: Dataset, copy: Copy, decoded: Decoded) -> list[str]:
     """How a copy differs from the official release."""
-    domain, counts = copy.domain, class_counts(decoded)
+    domain, counts = copy.domain, decoded.class_counts()
     known, declared = set(map(fold, dataset.known)), set(map(fold, dataset.classes))
     known_images = sum(number for label, number in counts.items() if fold(label) in known)
-    notes = []
+    notes = [copy.note] if copy.note else []
     if domain.images not in (None, counts.total()):
         notes.append(f"{count(counts.total(), 'image')}, not the official {domain.images:,}")
     elif domain.known_images not in (None, known_images):
@@ -41,7 +33,7 @@ def copy_notes(dataset: Dataset, copy: Copy, decoded: Decoded) -> list[str]:
 
 def describe_unreadable(copies: dict[str, Copy], decoded: dict[str, Decoded]) -> str:
     lines = [
-        f"  {where(copy, name)}: {cause}"
+        f"  {copy.where(name)}: {cause}"
         for domain, copy in copies.items()
         for name, cause in decoded[domain].unreadable.items()
         if name not in copy.domain.faulty
@@ -52,14 +44,7 @@ def describe_unreadable(copies: dict[str, Copy], decoded: dict[str, Decoded]) ->
 
 
 def describe_ignored(copies: dict[str, Copy], most: int | None = None) -> str:
-    paths = [where(copy, name) for copy in copies.values() for name in copy.ignored]
+    paths = [copy.where(name) for copy in copies.values() for name in copy.ignored]
     heading = f"Ignoring {count(len(paths), 'file')} (not an image, or in no class folder):"
     more = ["  and others, which `odgbench data check` lists"] if paths[:most] != paths else []
     return "\n".join([heading, *(f"  {path}" for path in paths[:most]), *more]) if paths else ""
-
-
-def where(copy: Copy, name: str) -> str:
-    """An image's path, or its place within a file."""
-    if copy.path and copy.path.is_dir() and (name in copy.stamps or name in copy.ignored):
-        return as_text(str(copy.path / name))
-    return as_text(f"{copy.path or copy.domain.name}, {name}")

@@ -4,8 +4,17 @@ from collections import Counter
 from pathlib import Path
 
 from odgbench.data.dataset import Dataset, Domain
-from odgbench.data.folders import as_text, entries, has_class_folders, is_folder, list_class_folders
+from odgbench.data.folders import (
+    as_text,
+    entries,
+    has_class_folders,
+    is_folder,
+    is_image,
+    list_class_folders,
+    walk,
+)
 from odgbench.errors import UsageError
+from odgbench.messages import say
 from odgbench.names import fold
 from odgbench.registry import DATASETS
 
@@ -24,6 +33,9 @@ def describe_folder(folder: Path) -> Dataset:
             f"{folder} holds no <domain>/<class>/<image> files. Arrange it like "
             f"{folder / 'studio' / 'cat' / '001.jpg'}, with a folder for each domain."
         )
+    for path in (Path(entry.path) for entry in entries(root) if is_folder(entry)):
+        if path not in domains.values() and any(map(is_image, walk(path))):
+            say(f"Ignoring {path}: its images are in no class folder.")
     spellings = Counter(
         label
         for path in domains.values()
