@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 
 from odgbench.record import Record
-from odgbench.reports.panels import assignments, has_standard_targets, target_names
+from odgbench.reports.panels import Panel, assignments, has_standard_targets, target_names
 from odgbench.reports.published import BACKBONES, PHOTO_BACKBONE
 from odgbench.request import DEFAULT_BUDGET, DEFAULT_SEEDS, Request
 
@@ -37,13 +37,15 @@ def options_of(request: Request) -> Words:
     )
 
 
-def conditions_of(record: Record) -> Request:
+def conditions_of(record: Record, panel: Panel | None = None) -> Request:
     """What puts another method in the same panel as this run."""
     spec = record.spec
+    tasks = panel.tasks.values() if panel else [spec]
+    targets = dict.fromkeys(name for task in tasks for name in target_names(task))
     usual = spec.backbone in (PHOTO_BACKBONE, *BACKBONES.values())
     return Request(
         dataset=record.origin.dataset,
-        targets=() if has_standard_targets(spec) else tuple(target_names(spec)),
+        targets=() if all(map(has_standard_targets, tasks)) else tuple(targets),
         known=() if spec.standard_split else spec.known,
         unknown=() if spec.standard_split else spec.unknown,
         budget=spec.budget,
@@ -57,7 +59,9 @@ def method_of(record: Record) -> str:
     return named if not variant or named.endswith(f":{variant}") else f"{named}:{variant}"
 
 
-def repeat(record: Record, seeds: Iterable[int], sources: Sequence[str] = ()) -> Words:
+def repeat(
+    record: Record, seeds: Iterable[int], sources: Sequence[str], panel: Panel | None = None
+) -> Words:
     """The verb and options, but for `--method`, that make runs like this one."""
     spec, trials = record.spec, record.spec.tuning_trials
     treatment = Request(
@@ -69,7 +73,7 @@ def repeat(record: Record, seeds: Iterable[int], sources: Sequence[str] = ()) ->
         threshold=None if spec.score == spec.threshold == "native" else spec.threshold,
     )
     verb = ("tune", "--trials", str(trials)) if trials else ("run",)
-    options = (*options_of(conditions_of(record)), *options_of(treatment))
+    options = (*options_of(conditions_of(record, panel)), *options_of(treatment))
     return (*verb, *options, "--precision", spec.precision)
 
 

@@ -23,7 +23,7 @@ from odgbench.studies.matching import stored_label
 RESAMPLES = 1000
 _NOTE = Note(
     "The interval adds two variances: of the difference from seed to seed, and of its mean over "
-    f"{RESAMPLES:,} resamples of the target images, drawn within classes and shared by both methods."
+    f"{RESAMPLES:,} resamples of the target images, drawn within classes, the same for both."
 )
 _ONE_SEED = "needs two seeds"
 

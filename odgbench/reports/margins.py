@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from odgbench.messages import count
 from odgbench.reports.notes import caveats, marked
 from odgbench.reports.panels import Panel, Row, Scope
 from odgbench.reports.published import PER_SAMPLE, Published, is_comparable, printed, published_for
@@ -84,8 +83,8 @@ def grid_table(title: str, grid: Grid, scope: Scope, metric: str) -> Table:
             lines += [[Aside("published"), *published]] * any(theirs)
     notes = [GRID_NOTE, *published_note(papers)]
     if grid.panel and seeds:
-        number = "n seeds" if len(seeds) > 1 else count(max(seeds), "seed")
-        notes.insert(0, Note(f"Mean ± SD over {number}. Source: {scope}."))
+        spread = f"Mean ± SD over {'n' if len(seeds) > 1 else max(seeds)} seeds."
+        notes.insert(0, Note(f"{'One seed.' if seeds == {1} else spread} Source: {scope}."))
         notes += [PER_SAMPLE_NOTE] * bool(papers) + caveats(grid.panel)
     columns = [("", metric), *(("", f"σ {sigma}") for sigma in sigmas)]
     return Table(title + grid.treatment, columns, 1, lines, notes)

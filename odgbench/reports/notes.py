@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from odgbench.messages import count
 from odgbench.record import Record
@@ -9,6 +10,7 @@ from odgbench.reports.commands import Words, command, method_of, repeat
 from odgbench.reports.panels import Panel, Row, has_standard_targets, target_names
 from odgbench.reports.published import default_backbone, published_sources
 from odgbench.reports.table import Note, Table
+from odgbench.studies.matching import is_benchmark
 
 SEES_TARGETS = Note("† Target images or labels shaped this result, so it is never ranked.")
 SWEPT = Note("‡ Part of a sweep. Picking the best target score is selection on the test set.")
@@ -47,46 +49,60 @@ def departures(panel: Panel) -> list[str]:
         texts.append(f"The class split is not the standard one{unlike}")
     if has_published and spec.backbone != default_backbone(spec.dataset):
         texts.append(f"The paper's backbone is {default_backbone(spec.dataset)}{unlike}")
-    domains_by_note = defaultdict(set)
+    domains = []
     for source, task in panel.tasks.items():
+        domains += [task.source, *task.targets]
         if not has_standard_targets(task):
             used, usual = ", ".join(target_names(task)), ", ".join(task.standard_targets)
             texts.append(f"Source {source} is scored on {used}, in place of {usual}{unlike}")
-        for domain in (task.source, *task.targets):
-            for note in domain.notes:
-                domains_by_note[note].add(domain.name)
-    return texts + [
-        f"Data ({', '.join(sorted(domains))}): {note.removesuffix('.')}."
-        for note, domains in sorted(domains_by_note.items())
-    ]
+    notes = sorted({note for domain in domains for note in domain.notes})
+    return texts + [f"Data: {' '.join(notes)}"] * bool(notes)
 
 
-def gaps(panel: Panel, results: str | None, sources: Sequence[str] = ()) -> list[Note]:
-    """The rows that lack a source, or a seed that another row has, and how to fill them."""
-    seeds = {seed for row in panel.rows for cell in row.cells.values() for seed in cell}
-    by_command: dict[Words, list[tuple[Record, str]]] = defaultdict(list)
+class Gap(NamedTuple):
+    row: Row
+    sources: tuple[str, ...]
+    seeds: list[int]
+
+    def __str__(self) -> str:
+        return f"{self.row.name} on {some(self.sources)} ({_seeds(self.seeds)})"
+
+
+def find_gaps(panel: Panel, seeds: set[int], sources: Sequence[str] = ()) -> list[Gap]:
+    """The user's rows that lack one of these seeds on some source."""
+    usual = panel.spec.standard_sources if is_benchmark(panel.spec.dataset) else panel.tasks
+    found = []
     for row in panel.rows:
-        wanted = sources or dict.fromkeys([*row.spec.standard_sources, *row.cells])
-        lacking = {name: seeds - set(row.cells.get(name, ())) for name in wanted}
-        if row.reference or not (lacking := {name: gap for name, gap in lacking.items() if gap}):
-            continue
-        absent = sorted(set.union(*lacking.values()))
-        named = () if set(lacking) == set(row.spec.standard_sources) else tuple(lacking)
-        what = f"{row.name} on {some(lacking)} (seed {', '.join(map(str, absent))})"
-        by_command[repeat(row.first, absent, named)].append((row.first, what))
+        wanted = sources or dict.fromkeys([*usual, *sorted(row.cells)])
+        lacking = {name: gap for name in wanted if (gap := seeds - set(row.cells.get(name, ())))}
+        if lacking and not row.reference:
+            found.append(Gap(row, tuple(lacking), sorted(set.union(*lacking.values()))))
+    return found
+
+
+def gap_notes(panel: Panel, gaps: Iterable[Gap], results: str | None) -> list[Note]:
+    by_command: dict[Words, list[tuple[Record, str]]] = defaultdict(list)
+    for gap in gaps:
+        first = gap.row.first
+        named = () if set(gap.sources) == set(first.spec.standard_sources) else gap.sources
+        by_command[repeat(first, gap.seeds, named, panel)].append((first, str(gap)))
     return _offers("Missing", by_command, results)
+
+
+def _seeds(seeds: Sequence[int]) -> str:
+    return f"seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds))}"
 
 
 def failure_tables(failed: Iterable[Record], results: str | None) -> list[Table]:
     """The failed runs, their causes and how to try again, if there are any."""
     alike: dict[tuple[str, str, Words], list[Record]] = defaultdict(list)
     for record in sorted(failed, key=lambda run: (run.spec.label, run.spec.seed, run.key)):
-        alike[method_of(record), record.spec.source.name, repeat(record, ())].append(record)
+        alike[method_of(record), record.spec.source.name, repeat(record, (), ())].append(record)
     by_command: dict[Words, list[tuple[Record, str]]] = defaultdict(list)
     for (_, source, _), records in alike.items():
         first, seeds = records[0], sorted({record.spec.seed for record in records})
         cause = first.error.strip().partition("\n")[0][:200].removesuffix(".")
-        where = f"{first.spec.dataset} {source} (seed {', '.join(map(str, seeds))})"
+        where = f"{first.spec.dataset} {source} ({_seeds(seeds)})"
         what = f"{first.spec.label} on {where}: {cause}"
         by_command[repeat(first, seeds, [source])].append((first, what))
     notes = _offers("Failed", by_command, results)

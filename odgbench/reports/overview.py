@@ -1,15 +1,17 @@
 """A bare `odgbench table`: every run in at least one table, and no table without news."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from odgbench.metrics import METRICS
 from odgbench.reports.frame import panel_lines
+from odgbench.reports.margins import is_margin
 from odgbench.reports.notes import failure_tables
 from odgbench.reports.panels import Panel
 from odgbench.reports.results import Results
-from odgbench.reports.selection import Part, count_series, study_parts
+from odgbench.reports.selection import Part, study_parts, sweeps
 from odgbench.reports.study_tables import StudyPart, View
-from odgbench.reports.table import Table
+from odgbench.reports.table import Fields, Table
 from odgbench.request import Request
 from odgbench.studies.catalogue import FURTHER_TABLES, LEADERBOARD, MAIN_TABLES
 from odgbench.studies.study import load_study
@@ -29,25 +31,31 @@ def overview(results: Results, view: View) -> list[Table]:
             for part in study_parts(study, results, Request()):
                 if all(run.key in earlier for run in part.results.finished):
                     continue
-                panels = part.results.panels()
                 if study.layout == "known-classes":
-                    series = count_series(panels).values()
-                    panels = [panel for each in series if len(each) > 1 for panel in each]
+                    panels = [panel for each in sweeps(part.results).values() for panel in each]
                 else:
-                    panels = [panel for panel in panels if not _keys(panel) <= earlier]
+                    panels = [
+                        panel for panel in part.results.panels() if not _keys(panel) <= earlier
+                    ]
                 tables += StudyPart(study, part, how).tables(panels)
                 shown.update(*map(_keys, panels))
     leaderboard = load_study(LEADERBOARD)
     everything = StudyPart(leaderboard, Part("", [], results, declared=False), wide)
-    panels = results.panels()
-    tables += everything.tables([panel for panel in panels if not _keys(panel) <= shown])
+    rest = results.narrow(
+        lambda runs: [run for run in runs if not (run.key in shown and is_margin(run.spec.label))]
+    )
+    tables += everything.tables([panel for panel in rest.panels() if not _keys(panel) <= shown])
     for table in tables:
         table.data = ()
     if tables:  # the tidy frame has no page to fit, so it holds every metric
-        metrics = view.metrics or METRICS
-        tables[0].data = (x for p in panels for x in panel_lines(p, metrics, view.per_target))
+        tables[0].data = _every_line(results, view)
     return tables + failure_tables(results.failed, results.option)
 
 
+def _every_line(results: Results, view: View) -> Iterator[Fields]:
+    for panel in results.panels():
+        yield from panel_lines(panel, view.metrics or METRICS, view.per_target)
+
+
 def _keys(panel: Panel) -> set[str]:
-    return {record.key for row in panel.rows for record in row.records}
+    return {record.key for record in panel.records}

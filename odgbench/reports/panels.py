@@ -101,6 +101,10 @@ class Panel:
         parts = [self.spec.dataset, self.spec.backbone, f"{self.spec.budget} budget"]
         return ", ".join(parts + ["reference results"] * all(row.reference for row in self.rows))
 
+    @property
+    def records(self) -> list[Record]:
+        return [record for row in self.rows for record in row.records]
+
     def only(self, rows: Iterable[Row]) -> "Panel":
         return Panel(self.tasks, list(rows), self.title)
 
@@ -140,7 +144,7 @@ class Panel:
                 spec = row.spec
                 treatment = assignments(row.changed), spec.tuning_trials, spec.select
                 leagues[treatment, spec.precision].append(row)
-        return set(max(leagues.values(), key=len, default=[]))
+        return max(map(set, leagues.values()), key=len, default=set[Row]())
 
     def admits(self, spec: RunSpec) -> bool:
         if spec.source.name in self.tasks:

@@ -154,7 +154,7 @@ class _Builder:
 
     def _leads(self, rivals: dict[Row, dict[str, Estimate]]) -> dict[tuple[Row, str], str]:
         """The best rows by metric, each with its mark."""
-        leads = {}
+        leads: dict[tuple[Row, str], str] = {}
         for metric in self.layout.metrics:
             scores = {row: found[metric] for row, found in rivals.items() if metric in found}
             if len(scores) < 2 or metric not in METRICS or metric == ORACLE_METRIC:
@@ -231,11 +231,14 @@ class _Builder:
         if not spec.standard_split:
             notes.append(split_note(self.panel).text)
         if COST in self.layout.metrics:
-            runs = [record for row in self.panel.rows for record in row.records]
-            machines = sorted({machine(record.environment) for record in runs})
-            mixed = " Times from different machines do not compare." * (len(machines) > 1)
-            notes.append(f"Training is the mean time of one run, on {'; '.join(machines)}.{mixed}")
+            notes.append(cost_note(self.panel))
         return list(map(Note, notes))
+
+
+def cost_note(panel: Panel) -> str:
+    machines = sorted({machine(record.environment) for record in panel.records})
+    mixed = " Times from different machines do not compare." * (len(machines) > 1)
+    return f"Training is the mean time of one run, on {'; '.join(machines)}.{mixed}"
 
 
 def machine(environment: dict[str, str]) -> str:

@@ -10,9 +10,9 @@ from odgbench.reports.panels import Panel, target_names
 from odgbench.reports.results import Results
 from odgbench.request import Request
 from odgbench.spec import RunSpec
-from odgbench.studies.matching import matching, stored_label
+from odgbench.studies.matching import is_benchmark, matching, stored_label
 from odgbench.studies.planning import aim
-from odgbench.studies.study import Study
+from odgbench.studies.study import Study, load_study
 
 
 @dataclass(frozen=True)
@@ -62,30 +62,36 @@ def _part(
     declared: bool,
 ) -> Part:
     def pick(records: list[Record]) -> list[Record]:
+        if study.layout == "known-classes":
+            return _by_count(records, requests, options)
         if study.any_method and not options.methods:
             found = matching(records, replace(requests[0], methods=()), exact=False)
             # The margin grid has its own tables, and ranking it would select on the test set.
             return [run for run in found if not is_margin(run.spec.label)]
-        return list(
-            {
-                run.key: run
-                for request in requests
-                for run in matching(records, request, exact=not study.any_method)
-                if request.known or request.unknown or _has_split(study, run.spec)
-            }.values()
-        )
+        by_key = {
+            run.key: run
+            for request in requests
+            for run in matching(records, request, exact=not study.any_method)
+            if request.known or request.unknown or study.any_method or not _is_resplit(run.spec)
+        }
+        return list(by_key.values())
 
     return Part(dataset, requests, results.narrow(pick), declared)
 
 
-def _has_split(study: Study, spec: RunSpec) -> bool:
-    if study.layout == "known-classes":
-        return is_split_by_count(spec)
-    return study.any_method or spec.standard_split
+def _is_resplit(spec: RunSpec) -> bool:
+    return not spec.standard_split and is_benchmark(spec.dataset)
 
 
-def is_split_by_count(spec: RunSpec) -> bool:
-    return max(spec.known) < min(spec.unknown)
+def _by_count(records: list[Record], requests: list[Request], options: Request) -> list[Record]:
+    """The runs whose first classes are the known ones, of any method that left the usual split."""
+    found = [
+        run
+        for run in matching(records, replace(requests[0], methods=options.methods))
+        if max(map(fold, run.spec.known)) < min(map(fold, run.spec.unknown))
+    ]
+    resplit = {run.spec.label for run in found if options.known or not run.spec.standard_split}
+    return [run for run in found if run.spec.label in resplit]
 
 
 def count_series(panels: list[Panel]) -> dict[str, list[Panel]]:
@@ -93,13 +99,33 @@ def count_series(panels: list[Panel]) -> dict[str, list[Panel]]:
     series = defaultdict(list)
     for panel in panels:
         spec = panel.spec
-        classes = frozenset(spec.known + spec.unknown)
+        model = panel.setting, spec.backbone_weights, spec.engine_version
         tasks = frozenset((name, *target_names(task)) for name, task in panel.tasks.items())
-        series[panel.setting, spec.backbone_weights, spec.engine_version, classes, tasks].append(
-            panel
-        )
-    titles = [key[0] for key in series]
+        series[model, frozenset(spec.known + spec.unknown), tasks].append(panel)
+    ordered = sorted(series.values(), key=len, reverse=True)
+    titles = numbered([each[0].setting for each in ordered], ", series {}")
+    return dict(zip(titles, ordered, strict=True))
+
+
+def sweeps(results: Results) -> dict[str, list[Panel]]:
+    """The series that have two or more splits besides the usual one."""
+    parts = study_parts(load_study("known-classes"), results, Request())
     return {
-        title + f", series {titles[: index + 1].count(title)}" * (titles.count(title) > 1): each
-        for index, (title, each) in enumerate(zip(titles, series.values(), strict=True))
+        title: panels
+        for part in parts
+        for title, panels in count_series(part.results.panels()).items()
+        if sum(not panel.spec.standard_split for panel in panels) > 1
     }
+
+
+def without_sweeps(results: Results) -> Results:
+    """Less the extra splits of a known-class sweep, each of which would get tables of its own."""
+    panels = (panel for series in sweeps(results).values() for panel in series)
+    keys = {run.key for panel in panels if not panel.spec.standard_split for run in panel.records}
+    return results.narrow(lambda runs: [run for run in runs if run.key not in keys])
+
+
+def numbered(names: list[str], suffix: str) -> list[str]:
+    """With a number on each repeat."""
+    repeats = (names[: index + 1].count(name) for index, name in enumerate(names))
+    return [name + suffix.format(n) * (n > 1) for name, n in zip(names, repeats, strict=True)]

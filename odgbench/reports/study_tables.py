@@ -10,14 +10,14 @@ from odgbench.names import choose, fold
 from odgbench.reports.commands import command, conditions_of, options_of
 from odgbench.reports.frame import panel_lines
 from odgbench.reports.margins import grid_table, grids, is_margin
-from odgbench.reports.notes import failure_tables, gaps, some
+from odgbench.reports.notes import failure_tables, find_gaps, gap_notes, some
 from odgbench.reports.panels import COST, Panel, Scope
 from odgbench.reports.published import PER_SAMPLE, published_sources
 from odgbench.reports.results import Results
 from odgbench.reports.scores import Layout, score_table, split_note
 from odgbench.reports.selection import Part, count_series, study_parts
 from odgbench.reports.table import Fields, Note, Table
-from odgbench.request import Request
+from odgbench.request import DEFAULT_SEEDS, Request
 from odgbench.studies.catalogue import study_names
 from odgbench.studies.planning import known_counts
 from odgbench.studies.study import Study
@@ -137,7 +137,7 @@ class StudyPart:
             if known not in counts or any(self._missing(panels[counts.index(known)]))
         ]
         if lacking:
-            conditions = replace(conditions_of(first.rows[0].first), known=(), unknown=())
+            conditions = replace(conditions_of(first.rows[0].first, first), known=(), unknown=())
             text = f"Runs are missing with {some(lacking, 6)} known classes. To run them:"
             merged.notes.append(Note(text, self._command(conditions)))
         merged.notes = list(dict.fromkeys(merged.notes))
@@ -149,13 +149,24 @@ class StudyPart:
         return tuple(label for label in self.part.methods if label not in present)
 
     def _missing(self, panel: Panel) -> list[Note]:
-        wanted = set(map(fold, self.part.sources))
-        sources = [name for name in panel.sources if fold(name) in wanted]
-        notes = gaps(panel, self.part.results.option, sources)
-        absent = self._absent(panel)
-        if absent and self.part.declared and (self.view.not_run or not self.study.any_method):
-            fill = self._command(conditions_of(panel.rows[0].first))
-            notes.append(Note(f"Not run: {some(absent)}. To run them:", fill))
+        """One study command where that fills a gap, and a command of their own for other rows."""
+        study, wanted = self.study, set(map(fold, self.part.sources))
+        seeds = {run.spec.seed for row in panel.rows if not row.reference for run in row.records}
+        if not seeds or (self.view.not_run and not study.any_method):
+            seeds |= {seed for each in self.part.requests for seed in each.seeds or DEFAULT_SEEDS}
+        gaps = find_gaps(panel, seeds, [name for name in panel.sources if fold(name) in wanted])
+        plain = [g for g in gaps if g.row.name == g.row.spec.label and not study.any_method]
+        absent = self._absent(panel) if self.part.declared or not study.any_method else ()
+        texts = [f"Not run: {some(absent)}."] * bool(absent)
+        texts += [f"Missing: {some(map(str, plain), 2)}."] * bool(plain)
+        notes = gap_notes(
+            panel, [gap for gap in gaps if gap not in plain], self.part.results.option
+        )
+        if texts:
+            conditions = replace(
+                conditions_of(panel.rows[0].first, panel), seeds=tuple(sorted(seeds))
+            )
+            notes.append(Note(f"{' '.join(texts)} To run them:", self._command(conditions)))
         return notes
 
     def _command(self, conditions: Request) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from odgbench.names import fold
 from odgbench.record import Record
+from odgbench.registry import DATASETS
 from odgbench.request import Request
 from odgbench.spec import RunSpec, Value
 from odgbench.studies.planning import plain_label
@@ -20,12 +21,12 @@ def matching(records: Iterable[Record], request: Request, exact: bool = True) ->
     With `exact`, they must also be scored in the usual way wherever it says nothing, and be no
     part of a sweep that it does not ask for.
     """
-    dataset = _fold(Path(request.dataset).absolute().name) if request.dataset else None
+    dataset = _stored_dataset(request.dataset) if request.dataset else None
     methods = {stored_label(name) for name in request.methods}
     return [
         record
         for record in records
-        if (dataset is None or _is_on(record, request.dataset, dataset))
+        if (dataset is None or _fold(record.spec.dataset) == dataset)
         and (not methods or _plain_label(record.spec.label) in methods)
         and _has_options(record, request)
         and (not exact or _is_usual(record, request))
@@ -38,8 +39,16 @@ def stored_label(name: str) -> str:
     return _plain_label(name.rpartition(".py:")[2])
 
 
-def _is_on(record: Record, named: str | None, folder: str) -> bool:
-    return named == record.origin.dataset or _fold(record.spec.dataset) == folder
+@cache
+def is_benchmark(dataset: str) -> bool:
+    """As against a user's own folder, which has no usual split or sources."""
+    return fold(dataset) in map(fold, DATASETS.names())
+
+
+def _stored_dataset(name: str) -> str:
+    folder = name if is_benchmark(name) else Path(name).expanduser().resolve().name
+    # A folder that is named after a benchmark is stored with this suffix.
+    return fold(folder) + "folder" * (is_benchmark(folder) and not is_benchmark(name))
 
 
 def _same_names(given: Iterable[str], stored: Iterable[str]) -> bool:

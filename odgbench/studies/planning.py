@@ -88,8 +88,7 @@ def _named_by(name: str, labels: list[str]) -> list[str]:
 def _counts_for(dataset: str) -> range:
     from odgbench.data.loading import open_dataset
 
-    declared = open_dataset(dataset)
-    return known_counts(len(declared.known) + len(declared.unknown))
+    return known_counts(len(open_dataset(dataset).classes))
 
 
 def _having_domains(requests: list[Request], options: Request) -> list[Request]:
