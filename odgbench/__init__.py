@@ -9,19 +9,24 @@ from odgbench.version import __version__
 if TYPE_CHECKING:
     from odgbench.api import run, tune
     from odgbench.data.dataset import Dataset
-    from odgbench.engine.batches import Batch
-    from odgbench.engine.method import Context, Method, Outputs
+    from odgbench.engine.batches import Batch, Images
+    from odgbench.engine.backbones import Backbone
+    from odgbench.engine.method import Context, Method, Outputs, entropy, known_margin
     from odgbench.reports.api import plot, report, table
     from odgbench.settings import Settings, setting
 
 # Imported on first use, so that `--help` and tables never wait for torch.
 _HOMES = {
+    "Backbone": "engine.backbones",
     "Batch": "engine.batches",
     "Context": "engine.method",
     "Dataset": "data.dataset",
+    "Images": "engine.batches",
     "Method": "engine.method",
     "Outputs": "engine.method",
     "Settings": "settings",
+    "entropy": "engine.method",
+    "known_margin": "engine.method",
     "plot": "reports.api",
     "report": "reports.api",
     "run": "api",
@@ -31,15 +36,19 @@ _HOMES = {
 }
 
 __all__ = [
+    "Backbone",
     "Batch",
     "Context",
     "Dataset",
+    "Images",
     "Method",
     "Outputs",
     "RunsFailed",
     "Settings",
     "UsageError",
     "__version__",
+    "entropy",
+    "known_margin",
     "plot",
     "report",
     "run",

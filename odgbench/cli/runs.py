@@ -1,3 +1,106 @@
+"""The commands that train: `run` and `tune`."""
+
+from collections.abc import Callable
+from typing import Any
+
 import click
 
-COMMANDS: list[click.Command] = []
+from odgbench import request
+
+Handler = Callable[..., None]
+
+
+def _one_of(names: tuple[str, ...]) -> str:
+    return "|".join(names)
+
+
+_OPTIONS = [
+    click.option(
+        "--method",
+        multiple=True,
+        metavar="NAME",
+        help="NAME, NAME:VARIANT or FILE.py:CLASS. Repeatable. Default: erm and sodgnet.",
+    ),
+    click.option(
+        "--dataset",
+        metavar="NAME|FOLDER",
+        help="A dataset, or a folder of <domain>/<class>/<image>. Default: toydigits.",
+    ),
+    click.option("--source", metavar="DOMAIN", help="Default: each of the dataset's sources."),
+    click.option("--targets", metavar="A,B", help="Default: every other domain."),
+    click.option("--known", metavar="A,B|N", help="The known classes, or how many."),
+    click.option("--unknown", metavar="C,D", help="Default: all that are not known."),
+    click.option("--seeds", metavar="0,1,2", help="Default: 0,1,2."),
+    click.option("--budget", metavar=_one_of(request.BUDGETS), help="Default: paper."),
+    click.option("--backbone", metavar="NAME", help="lenet, or a pretrained timm model."),
+    click.option(
+        "--set",
+        multiple=True,
+        metavar="[METHOD.]KEY=VALUE",
+        help="Change a setting; `odgbench list METHOD` shows them. Repeatable.",
+    ),
+    click.option("--select", metavar=_one_of(request.SELECTIONS), help="Default: last."),
+    click.option("--score", metavar="NAME", help=f"One of {', '.join(request.SCORES)}."),
+    click.option(
+        "--threshold",
+        metavar=_one_of(request.THRESHOLDS),
+        help="Default: native, or source95 with --score.",
+    ),
+    click.option("--device", metavar="D", help="cpu, cuda, cuda:N or mps. Default: the fastest."),
+    click.option(
+        "--precision",
+        default="auto",
+        metavar=_one_of(request.PRECISIONS),
+        help="auto is bf16 where the hardware has it.",
+    ),
+    click.option("--data", metavar="DIR", help="Where datasets are. Default: $ODGBENCH_DATA."),
+    click.option("--results", metavar="DIR", help="Default: $ODGBENCH_RESULTS, or ./runs."),
+    click.option("--jobs", type=int, default=1, metavar="N", help="Runs at the same time."),
+    click.option(
+        "--slurm",
+        multiple=True,
+        metavar="KEY=VALUE",
+        help="Submit to Slurm with this sbatch option. Repeatable.",
+    ),
+    click.option("--dry-run", is_flag=True, help="List the runs and estimate the time."),
+    click.option("--rerun", is_flag=True, help="Train again what is already done."),
+]
+
+
+def _run_options(handler: Handler) -> Handler:
+    for option in reversed(_OPTIONS):
+        handler = option(handler)
+    return handler
+
+
+def _carry_out(options: dict[str, Any], trials: int | None = None) -> None:
+    from odgbench.sweep.command import Command
+
+    options["method"] = ",".join(options["method"]) if options["method"] else None
+    command = Command.from_options({"study": None, "sweep": None} | options)
+    result = command.run() if trials is None else command.tune(trials)
+    click.echo(result.text())
+    result.check()
+
+
+@click.command()
+@_run_options
+@click.option("--study", metavar="NAME|FILE.toml", help="Run what a table or figure lacks.")
+@click.option("--sweep", multiple=True, metavar="KEY=V1,V2", help="Run a grid. Repeatable.")
+def run(**options: Any) -> None:
+    """Train and score methods, then print their table.
+
+    Finished runs are kept, and an interrupted command carries on where it stopped.
+    """
+    _carry_out(options)
+
+
+@click.command()
+@_run_options
+@click.option("--trials", type=int, default=20, show_default=True, help="For each method.")
+def tune(trials: int, **options: Any) -> None:
+    """Search settings on the source alone, then run the winners on the targets."""
+    _carry_out(options, trials)
+
+
+COMMANDS = [run, tune]

@@ -1,0 +1,168 @@
+"""Carrying out a job: train its model once, then score and store each of its runs."""
+
+import errno
+import gc
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import torch
+
+from odgbench import cache
+from odgbench.data.split import split_source
+from odgbench.engine.device import prepare
+from odgbench.engine.evaluate import Evaluation, OutputCache, Scored, candidate_steps
+from odgbench.engine.job import Job
+from odgbench.engine.loop import Diverged, train
+from odgbench.engine.models import ModelFolder
+from odgbench.engine.recording import success
+from odgbench.engine.run import Run
+from odgbench.engine.tsne import project
+from odgbench.errors import UsageError
+from odgbench.files import PARTIAL_SUFFIX
+from odgbench.locks import held
+from odgbench.messages import say
+from odgbench.record import Arrays
+from odgbench.store import UnreadableResult, read_record
+
+Progress = Callable[[float], None]
+_STORAGE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
+
+
+def execute(job: Job, device: str, progress: Progress, *, wait: bool = True) -> None:
+    """Carry out what is left of a job, recording each run as done or failed.
+
+    Without `wait`, this raises `locks.Busy` when another process has the job.
+    """
+    with ExitStack() as stack:
+        stack.enter_context(held(job.results / ".locks" / job.key, wait=wait))
+        for key in sorted(job.training_keys):
+            stack.enter_context(held(cache.model_lock(key), wait=wait))
+        stack.enter_context(torch.inference_mode(False))
+        stack.enter_context(torch.enable_grad())
+        if runs := job.pending():
+            _train_and_score(job, runs, device, progress)
+    gc.collect()
+    cache.trim_models(keep=job.training_keys)
+
+
+def _train_and_score(job: Job, runs: list[Run], device: str, progress: Progress) -> None:
+    prepare(torch.device(device))
+    _drop_partial_files(job)
+    keys = job.training_keys
+    with _recording_failure(job, runs, device):
+        for index, key in enumerate(keys):
+            _ensure_weights(job, runs, key, device, _share_of(progress, index, len(keys)))
+        outputs: dict[str, OutputCache] = {key: {} for key in keys}
+        for run in runs:
+            with _recording_failure(job, [run], device):
+                _score(job, run, device, outputs)
+
+
+def _ensure_weights(job: Job, runs: list[Run], key: str, device: str, progress: Progress) -> None:
+    run, folder = runs[0], ModelFolder(key)
+    if job.stale_before:
+        folder.clear_once(job.stale_before)
+    settings = run.method.trainer().load().Settings.model_validate(run.spec.settings)
+    total = settings.total_steps(len(split_source(run.task.source, run.spec.seed)[0]))
+    keep = {step for each in runs for step in candidate_steps(each.spec.select, total)}
+    missing = [step for step in keep if not folder.holds(step)]
+    if not missing:
+        say(f"Using the cached weights for {run.title}.")
+        return
+    if total not in missing:
+        say(f"Training {run.title} again, to keep the checkpoints that --select chooses from.")
+    elif not job.stale_before and _was_trained(job, run, key):
+        say(f"The weights for {run.title} have left the cache, so they are trained again.")
+    if min(missing) <= folder.checkpoint_step():
+        folder.drop_checkpoint()
+    folder.scratch.mkdir(parents=True, exist_ok=True)
+    target = run.targets_by_model()[key][0]
+    method = run.build(target, torch.device(device), folder.scratch, to_train=True)
+    try:
+        train(method, folder, keep, progress)
+    except Diverged:
+        folder.clear()
+        raise
+
+
+def _was_trained(job: Job, run: Run, key: str) -> bool:
+    """Whether a stored run of this source and seed used the model."""
+    path = job.store.path(run.spec, "")
+    for sibling in path.parent.parent.glob(f"*/{path.name.removesuffix(run.spec.key)}*.json"):
+        with suppress(UnreadableResult):
+            record = read_record(sibling)
+            if record.status == "done" and key in map(record.spec.training_key, record.spec.targets):
+                return True
+    return False
+
+
+def _score(job: Job, run: Run, device: str, outputs: dict[str, OutputCache]) -> None:
+    started = time.monotonic()
+    scored: dict[str, Scored] = {}
+    trainings, projection = [], None
+    for key, targets in run.targets_by_model().items():
+        folder = ModelFolder(key)
+        method = run.build(targets[0], torch.device(device), folder.scratch, to_train=False)
+        evaluation = Evaluation(run.spec, method, folder, outputs[key])
+        scored |= evaluation.score(targets)
+        trainings.append(evaluation.training_notes)
+        if run.tsne and projection is None:
+            projection = project(method, scored.values())
+    arrays = Arrays(
+        {name: each.target for name, each in scored.items()},
+        {name: each.validation for name, each in scored.items()},
+        projection,
+    )
+    job.store.save(success(run, device, scored, trainings, time.monotonic() - started), arrays)
+
+
+def _share_of(progress: Progress, index: int, parts: int) -> Progress:
+    return lambda done: progress((index + done) / parts)
+
+
+def _drop_partial_files(job: Job) -> None:
+    """Remove what a killed process was writing. The job's locks mean that nobody else is."""
+    pattern = f"*{PARTIAL_SUFFIX}"
+    found = [path for key in job.training_keys for path in ModelFolder(key).path.rglob(pattern)]
+    for run in job.runs:
+        stem = job.store.path(run.spec, "")
+        found += stem.parent.glob(f".{stem.name}{pattern}")
+    for path in found:
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def _recording_failure(job: Job, runs: list[Run], device: str) -> Iterator[None]:
+    try:
+        try:
+            yield
+        except Exception as error:
+            if _is_storage_error(error) or isinstance(error, _DiskFull):
+                raise
+            job.fail(runs, _cause(error), device)
+    except OSError as error:
+        raise _DiskFull(
+            f"Cannot write to {job.results} or {cache.models_dir()}: {error.strerror}. "
+            "Free some space and run the same command; nothing stored was harmed."
+        ) from error
+
+
+class _DiskFull(UsageError):
+    """It would fail every other run too, so it stops the command."""
+
+
+def _is_storage_error(error: Exception) -> bool:
+    return isinstance(error, OSError) and error.errno in _STORAGE_ERRORS
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, Diverged | UsageError):
+        return str(error)
+    if isinstance(error, MemoryError | torch.cuda.OutOfMemoryError) or "allocate" in str(error):
+        return "out of memory. Lower batch_size, image_size or --jobs."
+    frames = traceback.extract_tb(error.__traceback__)
+    frame = next(each for each in frames[::-1] if "torch" not in Path(each.filename).parts)
+    return f"{type(error).__name__}: {error} ({Path(frame.filename).name}, line {frame.lineno})"

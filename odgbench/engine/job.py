@@ -1,0 +1,63 @@
+"""A job: the runs that share a model, and so are carried out together."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from odgbench.engine.recording import failure, now
+from odgbench.engine.run import Run
+from odgbench.errors import UsageError
+from odgbench.record import Record
+from odgbench.spec import digest
+from odgbench.store import NewerFormat, Store, UnreadableResult
+
+
+@dataclass(frozen=True)
+class Job:
+    runs: tuple[Run, ...]
+    results: Path
+    stale_before: str = ""  # under --rerun, the time before which results do not count
+
+    @property
+    def training_keys(self) -> list[str]:
+        return list(self.runs[0].targets_by_model())
+
+    @property
+    def key(self) -> str:
+        return digest(self.training_keys)
+
+    @property
+    def title(self) -> str:
+        others = len(self.runs) - 1
+        return self.runs[0].title + (f" (and {others} more on its weights)" if others else "")
+
+    @property
+    def store(self) -> Store:
+        return Store(self.results)
+
+    def pending(self) -> list[Run]:
+        return [run for run in self.runs if not self.finished(run)]
+
+    def finished(self, run: Run) -> Record | None:
+        try:
+            record = self.store.find(run.spec)
+            if record is None or record.finished_at < self.stale_before:
+                return None
+            self.store.arrays(record)
+        except NewerFormat as error:
+            raise UsageError(str(error)) from None
+        except UnreadableResult:
+            return None
+        return record if record.has_tsne or not run.tsne else None
+
+    def fail(self, runs: Iterable[Run], cause: str, device: str) -> None:
+        for run in runs:
+            self.store.save_failure(failure(run, device, cause))
+
+
+def group_into_jobs(runs: Iterable[Run], results: Path, rerun: bool = False) -> list[Job]:
+    grouped: dict[tuple[str, ...], list[Run]] = {}
+    for run in runs:
+        grouped.setdefault(tuple(run.targets_by_model()), []).append(run)
+    stale_before = now() if rerun else ""
+    return [Job(tuple(group), results.absolute(), stale_before) for group in grouped.values()]

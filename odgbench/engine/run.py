@@ -1,0 +1,73 @@
+"""A planned run, and building its method."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from odgbench.data.split import split_source
+from odgbench.data.task import ImageSet, Task
+from odgbench.engine.backbones import Backbone
+from odgbench.engine.batches import Decoded
+from odgbench.engine.device import seed_all
+from odgbench.engine.method import Context, Method
+from odgbench.engine.plugins import MethodRef
+from odgbench.engine.pretrained import BackboneInfo
+from odgbench.record import Origin
+from odgbench.spec import RunSpec
+
+
+@dataclass(frozen=True)
+class Run:
+    """All that a process needs to carry out a spec."""
+
+    spec: RunSpec
+    origin: Origin
+    method: MethodRef
+    backbone: BackboneInfo
+    task: Task
+    image_passes: float  # the method's estimate for one model
+    tsne: bool = False
+
+    @property
+    def title(self) -> str:
+        spec = self.spec
+        changed = "".join(f" {name}={value}" for name, value in spec.changed.items())
+        return f"{spec.label}{changed}, {spec.dataset}/{spec.source.name}, seed {spec.seed}"
+
+    def targets_by_model(self) -> dict[str, list[ImageSet]]:
+        """The targets under each training key: one key, unless the method sees its target."""
+        grouped: dict[str, list[ImageSet]] = {}
+        for target in self.task.targets:
+            grouped.setdefault(self.spec.training_key(target.spec), []).append(target)
+        return grouped
+
+    def build(
+        self, target: ImageSet, device: torch.device, scratch: Path, *, to_train: bool
+    ) -> Method:
+        """An untrained method. This is the one place where data is handed to one."""
+        spec, source = self.spec, self.task.source
+        method = (self.method.trainer() if to_train else self.method).load()
+        # Training gets the defaults of post-hoc settings, so those cannot shape the weights.
+        settings = method.Settings.model_validate(
+            spec.settings if to_train else spec.settings | spec.fit_settings
+        )
+        train, validation = split_source(source, spec.seed)
+        unlabelled = None
+        if spec.uses_target:
+            order = (spec.seed, 1)
+            unlabelled = Decoded(target, device, labelled=False, flip=settings.flip, order=order)
+        seed_all(device, spec.seed)
+        context = Context(
+            settings=settings,
+            backbone=Backbone(self.backbone, settings, spec.precision),
+            classes=len(spec.known),
+            source=Decoded(source, device, subset=train, flip=settings.flip, order=(spec.seed, 0)),
+            validation=Decoded(source, device, subset=validation),
+            target=unlabelled,
+            seed=spec.seed,
+            device=device,
+            scratch=scratch,
+        )
+        built = method(context).to(device)
+        return built.to(memory_format=torch.channels_last)  # type: ignore[call-overload, no-any-return]

@@ -1,0 +1,50 @@
+"""Post-hoc scores. Each works on any trained model, and is higher for known images."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from odgbench.engine.method import Method, Outputs, entropy
+
+Score = Callable[[Tensor], Tensor]
+_ROWS_AT_ONCE = 256
+
+
+def knn(train: Tensor, labels: Tensor) -> Score:
+    bank, k = normalize(train), min(5, len(train))
+    return lambda features: -torch.cdist(normalize(features), bank).kthvalue(k, 1).values
+
+
+def mahalanobis(train: Tensor, labels: Tensor) -> Score:
+    means = torch.stack([train[labels == label].mean(0) for label in labels.unique()])
+    centred = train - means[labels]
+    covariance = centred.T @ centred / len(train)
+    # With one image a class there is no spread at all, and the distance becomes Euclidean.
+    variance = float(covariance.diagonal().mean()) or 1.0
+    covariance = 0.9 * covariance + 0.1 * variance * torch.eye(len(covariance))
+    whiten = torch.linalg.inv(torch.linalg.cholesky(covariance)).T
+    centres = means @ whiten
+    return lambda features: -torch.cdist(features @ whiten, centres).amin(1).square()
+
+
+FROM_LOGITS: dict[str, Score] = {
+    "msp": lambda logits: logits.softmax(1).amax(1),
+    "entropy": lambda logits: -entropy(logits),
+    "maxlogit": lambda logits: logits.amax(1),
+    "energy": lambda logits: logits.logsumexp(1),
+}
+FROM_FEATURES = {"knn": knn, "mahalanobis": mahalanobis}
+
+
+def fit_score(name: str, method: Method) -> Callable[[Outputs], Tensor]:
+    if name == "native":
+        return method.score
+    if name in FROM_LOGITS:
+        return lambda outputs: FROM_LOGITS[name](outputs.logits[:, : method.classes].cpu().double())
+    train = method.infer(method.source).features.cpu().double()
+    score = FROM_FEATURES[name](train, torch.from_numpy(method.source.labels))
+    return lambda outputs: torch.cat(
+        [score(rows.cpu().double()) for rows in outputs.features.split(_ROWS_AT_ONCE)]
+    )

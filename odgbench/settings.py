@@ -1,0 +1,121 @@
+"""Typed settings, with each default, range and search space declared in one place."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from odgbench.errors import UsageError
+from odgbench.names import choose
+from odgbench.spec import Value
+
+# The recipes that may override a default. Where several apply, the first one wins.
+RECIPES = ("smoke", "toy", "lenet_cpu", "lenet", "cpu")
+
+Search = tuple[float, float] | list[Value]
+
+
+@dataclass(frozen=True)
+class Declaration:
+    recipes: Mapping[str, Value] = field(default_factory=dict)
+    search: Search | None = None
+    post_hoc: bool = False
+
+
+def setting(
+    default: Value,
+    help: str = "",
+    *,
+    ge: float | None = None,
+    gt: float | None = None,
+    le: float | None = None,
+    lt: float | None = None,
+    search: Search | None = None,
+    post_hoc: bool = False,
+    **recipes: Value,
+) -> Any:
+    """Declare a setting.
+
+    `recipes` give other defaults, as in `cpu=300`. `search` is what `odgbench tune` draws from:
+    a list of values, or a (low, high) pair of factors on the default. A `post_hoc` setting
+    cannot shape the weights, so changing it trains nothing.
+    """
+    for name in recipes:
+        if name not in RECIPES:
+            raise TypeError(f"setting() got {name!r}; the recipes are {', '.join(RECIPES)}")
+    info = Field(default, description=help, ge=ge, gt=gt, le=le, lt=lt)
+    info.metadata.append(Declaration(recipes, search, post_hoc))
+    return info
+
+
+def recipes_for(budget: str, *, lenet: bool, toy: bool) -> list[str]:
+    short = toy or budget != "paper"
+    applies = (budget == "smoke", toy, lenet and short, lenet, short)
+    return [name for name, applied in zip(RECIPES, applies, strict=True) if applied]
+
+
+class Settings(BaseModel):
+    """The settings that all methods share."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    steps: int | None = setting(
+        None,
+        "training steps; none to count in epochs",
+        ge=1,
+        cpu=300,
+        lenet=10_000,
+        lenet_cpu=2000,
+        toy=300,
+        smoke=6,
+    )
+    epochs: int = setting(30, "passes over the source, when steps is none", ge=1)
+    batch_size: int = setting(32, "source images a step", ge=2, smoke=8)
+    optimizer: Literal["sgd", "adam"] = setting("sgd", "the optimiser", lenet="adam")
+    lr: float = setting(1e-3, "learning rate", gt=0, lenet=1e-4, toy=3e-4, search=(0.2, 3))
+    momentum: float = setting(0.9, "SGD's momentum", ge=0, lt=1)
+    weight_decay: float = setting(5e-4, "L2 penalty", ge=0, lenet=0.0, search=[0.0, 5e-4, 5e-3])
+    freeze_bn: bool = setting(True, "keep the backbone's BatchNorm statistics as pretrained")
+    freeze_stem: bool = setting(False, "do not train the backbone's first stage")
+    image_size: int = setting(128, "pixels a side; the default is the backbone's", ge=16, le=1024)
+    flip: bool = setting(True, "flip training images at random; the default is the dataset's")
+
+    def total_steps(self, source_images: int) -> int:
+        return self.steps or self.epochs * self.epoch_steps(source_images)
+
+    def epoch_steps(self, source_images: int) -> int:
+        return math.ceil(source_images / self.batch_size)
+
+    @classmethod
+    def declaration(cls, name: str) -> Declaration:
+        found = [each for each in cls.model_fields[name].metadata if isinstance(each, Declaration)]
+        return found[0] if found else Declaration()
+
+    @classmethod
+    def resolve(cls, recipes: Sequence[str], *layers: Mapping[str, Value]) -> Self:
+        """The defaults under `recipes`, with each layer of values laid over the one before."""
+        values: dict[str, Value] = {}
+        for name in cls.model_fields:
+            declared = cls.declaration(name).recipes
+            values |= {name: declared[recipe] for recipe in recipes[::-1] if recipe in declared}
+        for layer in layers:
+            named = {choose(key, cls.model_fields, "setting"): v for key, v in layer.items()}
+            if "epochs" in named:
+                if named.get("steps") is not None:
+                    raise UsageError("Set either steps or epochs, not both.")
+                values["steps"] = None
+            values |= named
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            given = f"{problem['loc'][0]}={problem['input']}" if problem["loc"] else "settings"
+            raise UsageError(f"Invalid {given}: {problem['msg']}.") from None
+
+    def partition(self) -> tuple[dict[str, Value], dict[str, Value]]:
+        """The values that shape the weights, and the post-hoc ones."""
+        values = self.model_dump(mode="json")
+        post_hoc = {name: v for name, v in values.items() if self.declaration(name).post_hoc}
+        return {name: v for name, v in values.items() if name not in post_hoc}, post_hoc

@@ -1,0 +1,60 @@
+"""How long jobs will take, from a brief timing of their backbone on this machine."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+import torch
+
+from odgbench.engine.backbones import Backbone
+from odgbench.engine.device import describe, prepare
+from odgbench.engine.job import Job
+from odgbench.engine.models import ModelFolder
+from odgbench.engine.run import Run
+from odgbench.files import write_text
+from odgbench.paths import cache_dir
+from odgbench.settings import Settings
+from odgbench.spec import digest
+
+_TIMED_BATCH = 16
+_SCORING_PASSES = 1 / 3  # a forward pass, as a share of a training pass
+_SECONDS_A_JOB = 0.5
+
+
+def estimate_seconds(jobs: Sequence[Job], device: str) -> list[float]:
+    rates: dict[str, float] = {}
+    estimates = []
+    machine = describe(torch.device(device))
+    for job in jobs:
+        run, spec = job.runs[0], job.runs[0].spec
+        shape = [spec.settings[name] for name in ("image_size", "freeze_stem")]
+        key = digest([machine, spec.backbone, spec.precision, shape])
+        if key not in rates:
+            rates[key] = _images_a_second(key, run, device)
+        models = [ModelFolder(training_key) for training_key in job.training_keys]
+        untrained = sum(bool(job.stale_before) or not model.looks_finished() for model in models)
+        scored = sum(target.images for target in spec.targets)
+        passes = untrained * run.image_passes + _SCORING_PASSES * scored
+        estimates.append(passes / rates[key] + _SECONDS_A_JOB)
+    return estimates
+
+
+def _images_a_second(key: str, run: Run, device: str) -> float:
+    file = cache_dir() / "speeds" / key
+    with suppress(OSError, ValueError):
+        return max(float(file.read_text()), 1e-3)
+    prepare(torch.device(device))
+    settings = Settings.model_validate({name: run.spec.settings[name] for name in Settings.model_fields})
+    backbone = Backbone(run.backbone, settings, run.spec.precision).to(device).train()
+    images = torch.zeros(_TIMED_BATCH, 3, settings.image_size, settings.image_size, device=device)
+    timings: list[float] = []
+    while len(timings) < 2 or sum(timings[1:]) < 0.3:
+        started = time.perf_counter()
+        with torch.enable_grad():
+            total = backbone(images).sum()
+            total.backward()
+        total.item()
+        timings.append(time.perf_counter() - started)
+    rate = _TIMED_BATCH / min(timings)
+    write_text(file, str(rate))
+    return rate
