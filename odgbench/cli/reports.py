@@ -27,17 +27,15 @@ _folder = _options(
     click.option("--reference", is_flag=True, help="Add the project's reference results."),
 )
 _filters = _options(
-    click.option("--method", "methods", metavar="NAME", multiple=True, help="Only this method."),
+    click.option("--method", metavar="NAME", multiple=True, help="Only this method. Repeatable."),
     click.option("--dataset", metavar="NAME", help="Only this dataset."),
-    click.option("--source", "sources", metavar="DOMAIN", multiple=True, help="Only this source."),
+    click.option("--source", metavar="A,B", default="", help="Only these sources."),
     click.option("--budget", metavar="|".join(BUDGETS), help="Only this budget."),
     click.option("--backbone", metavar="NAME", help="Only this backbone."),
 )
 
 
-@click.command(
-    epilog=f"\b\nStudies: {', '.join(study_names()[:7])},\n{', '.join(study_names()[7:])}."
-)
+@click.command(epilog=f"Studies: {', '.join(study_names())}.")
 @click.argument("name", required=False)
 @_folder
 @click.option(

@@ -18,9 +18,9 @@ def table(
     *,
     results: PathLike | None = None,
     metrics: Names = (),
-    methods: Names = (),
+    method: Names = (),
     dataset: str | None = None,
-    sources: Names = (),
+    source: Names = (),
     budget: str | None = None,
     backbone: str | None = None,
     per_target: bool = False,
@@ -33,7 +33,7 @@ def table(
         from odgbench.reports.folder import write_folder
 
         write_folder(results)
-    view = View(filters(methods, dataset, budget, backbone, sources), listed(metrics), per_target)
+    view = View(filters(method, dataset, budget, backbone, source), listed(metrics), per_target)
     study = None if name is None else str(name)
     tables = make_tables(study, open_results(results, reference), view, compare)
     return to_frame(line for each in tables for line in each.data)
@@ -44,9 +44,9 @@ def plot(
     *,
     results: PathLike | None = None,
     output: PathLike | None = None,
-    methods: Names = (),
+    method: Names = (),
     dataset: str | None = None,
-    sources: Names = (),
+    source: Names = (),
     budget: str | None = None,
     backbone: str | None = None,
     reference: bool = False,
@@ -54,7 +54,7 @@ def plot(
     """Draw one kind of figure, or `all`, as PNG and PDF. Returns the files."""
     from odgbench.reports.gallery import save_figures
 
-    options = filters(methods, dataset, budget, backbone, sources)
+    options = filters(method, dataset, budget, backbone, source)
     return save_figures(name, open_results(results, reference), options, output)
 
 

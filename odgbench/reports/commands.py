@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from odgbench.record import Record
 from odgbench.reports.panels import Panel, assignments, has_standard_targets, target_names
-from odgbench.reports.published import BACKBONES, PHOTO_BACKBONE
+from odgbench.reports.published import BACKBONES
 from odgbench.request import DEFAULT_BUDGET, DEFAULT_SEEDS, Request
 
 Words = tuple[str, ...]
@@ -22,7 +22,7 @@ def options_of(request: Request) -> Words:
     return (
         *_option("method", *request.methods),
         *_option("dataset", request.dataset),
-        *_option("source", *request.sources),
+        *_option("source", ",".join(request.sources)),
         *_option("targets", ",".join(request.targets)),
         *_option("known", str(known) if isinstance(known, int) else ",".join(known)),
         *_option("unknown", ",".join(request.unknown)),
@@ -42,7 +42,7 @@ def conditions_of(record: Record, panel: Panel | None = None) -> Request:
     spec = record.spec
     tasks = panel.tasks.values() if panel else [spec]
     targets = dict.fromkeys(name for task in tasks for name in target_names(task))
-    usual = spec.backbone in (PHOTO_BACKBONE, *BACKBONES.values())
+    usual = spec.backbone == BACKBONES.get(spec.dataset)
     return Request(
         dataset=record.origin.dataset,
         targets=() if all(map(has_standard_targets, tasks)) else tuple(targets),
@@ -51,12 +51,6 @@ def conditions_of(record: Record, panel: Panel | None = None) -> Request:
         budget=spec.budget,
         backbone=None if usual else record.origin.backbone,
     )
-
-
-def method_of(record: Record) -> str:
-    """Its `--method`."""
-    named, variant = record.origin.method, record.spec.variant
-    return named if not variant or named.endswith(f":{variant}") else f"{named}:{variant}"
 
 
 def repeat(

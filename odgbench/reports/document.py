@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from odgbench.messages import count, duration
 from odgbench.record import Record
-from odgbench.reports.commands import command, method_of, repeat
+from odgbench.reports.commands import command, repeat
 from odgbench.reports.notes import caveats, departures, marked
 from odgbench.reports.panels import Panel, assignments
 from odgbench.reports.results import Results
@@ -83,7 +83,7 @@ def recipe_table(panel: Panel, results: str | None) -> Table:
         lines.append(
             [
                 marked(row),
-                command([verb, "--method", method_of(row.first)], options, results=results),
+                command([verb, "--method", row.first.origin.method], options, results=results),
                 _distinct(settings, "; or "),
                 f"{machines}; {_versions(runs)}",
             ]

@@ -8,6 +8,7 @@ import shutil
 import textwrap
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from itertools import groupby
 
 from tabulate import tabulate
@@ -21,7 +22,7 @@ _LATEX = {
     **{char: f"{{{char}}}" for char in "[]*"},  # or they would be read as options of `\\`
     **{char: rf"\{name}{{}}" for char, name in zip("†‡§", ("dag", "ddag", "S"), strict=True)},
     "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
+    "~": r"$\sim$",
     "^": r"\textasciicircum{}",
     "<": r"\textless{}",
     ">": r"\textgreater{}",
@@ -161,7 +162,7 @@ def _latex(table: Table) -> str:
     return "\n".join(
         [
             "% Needs booktabs. With graphicx, a wide table shrinks to fit.",
-            r"\begin{table}[htbp]\centering\small",
+            r"\begin{table}[htbp]\centering\small\setlength{\tabcolsep}{4pt}",
             rf"\caption{{{_escape_latex(table.title)}}}",
             *(tabular if table.lines else ()),
             r"\raggedright\scriptsize",
@@ -189,15 +190,17 @@ def _html(table: Table) -> str:
 
 
 def _csv(tables: Sequence[Table]) -> str:
-    def inert(value: object) -> object:
-        if not isinstance(value, str):
-            return value
+    @cache
+    def inert(text: str) -> str:
         # Spreadsheets run a cell that starts like a formula, even a quoted one.
-        return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + visible(value)
+        return "'" * text.lstrip().startswith(("=", "+", "-", "@")) + visible(text)
 
     data = distinct(line for table in tables for line in table.data)
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
     writer.writerow(columns := columns_of(data))
-    writer.writerows([inert(line.get(name)) for name in columns] for line in data)
+    writer.writerows(
+        [inert(value) if isinstance(value, str) else value for value in map(line.get, columns)]
+        for line in data
+    )
     return output.getvalue().removesuffix("\n")

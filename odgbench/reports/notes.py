@@ -6,18 +6,16 @@ from typing import NamedTuple
 
 from odgbench.messages import count
 from odgbench.record import Record
-from odgbench.reports.commands import Words, command, method_of, repeat
+from odgbench.reports.commands import Words, command, repeat
 from odgbench.reports.panels import Panel, Row, has_standard_targets, target_names
-from odgbench.reports.published import default_backbone, published_sources
+from odgbench.reports.published import BACKBONES, published_sources
 from odgbench.reports.table import Note, Table
 from odgbench.studies.matching import is_benchmark
 
 SEES_TARGETS = Note("† Target images or labels shaped this result, so it is never ranked.")
 SWEPT = Note("‡ Part of a sweep. Picking the best target score is selection on the test set.")
-_BUDGETS = {
-    "cpu": "The cpu budget is shorter than the paper's training.",
-    "smoke": "The smoke budget trains for a few steps only: these scores mean nothing.",
-}
+_CPU = "The cpu budget is shorter than the paper's training."
+_SMOKE = "The smoke budget trains for a few steps only: these scores mean nothing."
 _MOST_NAMED = 4
 
 
@@ -44,11 +42,11 @@ def departures(panel: Panel) -> list[str]:
     spec = panel.spec
     has_published = bool(published_sources(spec.dataset))
     unlike = ": not comparable with published figures." if has_published else "."
-    texts = [_BUDGETS[spec.budget]] if spec.budget in _BUDGETS else []
+    texts = [_SMOKE] * (spec.budget == "smoke") + [_CPU] * (spec.budget == "cpu" and has_published)
     if has_published and not spec.standard_split:
         texts.append(f"The class split is not the standard one{unlike}")
-    if has_published and spec.backbone != default_backbone(spec.dataset):
-        texts.append(f"The paper's backbone is {default_backbone(spec.dataset)}{unlike}")
+    if has_published and spec.backbone != BACKBONES[spec.dataset]:
+        texts.append(f"The paper's backbone is {BACKBONES[spec.dataset]}{unlike}")
     domains = []
     for source, task in panel.tasks.items():
         domains += [task.source, *task.targets]
@@ -97,7 +95,7 @@ def failure_tables(failed: Iterable[Record], results: str | None) -> list[Table]
     """The failed runs, their causes and how to try again, if there are any."""
     alike: dict[tuple[str, str, Words], list[Record]] = defaultdict(list)
     for record in sorted(failed, key=lambda run: (run.spec.label, run.spec.seed, run.key)):
-        alike[method_of(record), record.spec.source.name, repeat(record, (), ())].append(record)
+        alike[record.origin.method, record.spec.source.name, repeat(record, (), ())].append(record)
     by_command: dict[Words, list[tuple[Record, str]]] = defaultdict(list)
     for (_, source, _), records in alike.items():
         first, seeds = records[0], sorted({record.spec.seed for record in records})
@@ -114,7 +112,7 @@ def _offers(
 ) -> list[Note]:
     notes = []
     for (verb, *options), runs in list(by_command.items())[:_MOST_NAMED]:
-        methods = dict.fromkeys(method_of(record) for record, _ in runs)
+        methods = dict.fromkeys(record.origin.method for record, _ in runs)
         named = [word for method in methods for word in ("--method", method)]
         text = f"{heading}: {some(what for _, what in runs)}. To run:"
         notes.append(Note(text, command([verb], named, options, results=results)))

@@ -8,8 +8,11 @@ from typing import NamedTuple
 
 from odgbench.reports.panels import Panel, Row, Scope, has_standard_targets
 
-BACKBONES = {"digits": "lenet"}
-PHOTO_BACKBONE = "resnet18.tv_in1k"
+# What the built-in datasets train unless told otherwise, as the paper does.
+BACKBONES = {
+    **dict.fromkeys(("office31", "officehome", "pacs"), "resnet18.tv_in1k"),
+    **dict.fromkeys(("digits", "toydigits"), "lenet"),
+}
 # SODG-Net's printed accuracies look like shares of images, not means over classes.
 PER_SAMPLE = {"acc": "acc_sample", "hs": "hs_sample"}
 
@@ -53,13 +56,7 @@ def published_for(row: Row, scope: Scope) -> dict[str, Published]:
     """The same, for a row that is the published method on the published classes."""
     spec = row.spec
     as_published = spec.score == spec.threshold == "native" and not (row.swept and row.changed)
-    if not (as_published and spec.standard_split) or ".py:" in row.first.origin.method:
-        return {}
-    return printed(spec.dataset, spec.label, scope)
-
-
-def default_backbone(dataset: str) -> str:
-    return BACKBONES.get(dataset, PHOTO_BACKBONE)
+    return printed(spec.dataset, spec.label, scope) if as_published and spec.standard_split else {}
 
 
 def is_comparable(panel: Panel, scope: Scope) -> bool:
@@ -67,7 +64,7 @@ def is_comparable(panel: Panel, scope: Scope) -> bool:
     spec = panel.spec
     tasks = [task for source, task in panel.tasks.items() if scope.source in (None, source)]
     same_task = spec.standard_split and all(map(has_standard_targets, tasks))
-    return same_task and spec.backbone == default_backbone(spec.dataset)
+    return same_task and spec.backbone == BACKBONES.get(spec.dataset)
 
 
 def looks_per_sample(row: Row) -> bool:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from odgbench.messages import duration
 from odgbench.metrics import METRICS
 from odgbench.reports.frame import ORACLE_METRIC
 from odgbench.reports.notes import SEES_TARGETS, caveats, marked, some
@@ -44,7 +43,7 @@ class Layout:
 
 def show(found: Estimate, metric: str = "") -> str:
     if metric == COST:
-        return duration(found.mean)
+        return f"{found.mean:,.{int(found.mean < 10)}f} s"
     return f"{found.mean:.2f}" + ("" if found.sd is None else f" ± {found.sd:.2f}")
 
 

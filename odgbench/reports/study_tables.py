@@ -156,7 +156,8 @@ class StudyPart:
             seeds |= {seed for each in self.part.requests for seed in each.seeds or DEFAULT_SEEDS}
         gaps = find_gaps(panel, seeds, [name for name in panel.sources if fold(name) in wanted])
         plain = [g for g in gaps if g.row.name == g.row.spec.label and not study.any_method]
-        absent = self._absent(panel) if self.part.declared or not study.any_method else ()
+        is_expected = self.part.declared and panel.spec.standard_split
+        absent = self._absent(panel) if is_expected or not study.any_method else ()
         texts = [f"Not run: {some(absent)}."] * bool(absent)
         texts += [f"Missing: {some(map(str, plain), 2)}."] * bool(plain)
         notes = gap_notes(

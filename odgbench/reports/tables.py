@@ -19,22 +19,22 @@ Names = str | Sequence[str]
 
 
 def listed(names: Names) -> tuple[str, ...]:
-    """From a list, or from one string with commas."""
-    parts = names.split(",") if isinstance(names, str) else names
-    return tuple(filter(None, map(str.strip, parts)))
+    """From a string with commas, or a list of such."""
+    joined = names if isinstance(names, str) else ",".join(names)
+    return tuple(filter(None, map(str.strip, joined.split(","))))
 
 
 def filters(
-    methods: Names = (),
+    method: Names = (),
     dataset: str | None = None,
     budget: str | None = None,
     backbone: str | None = None,
-    sources: Names = (),
+    source: Names = (),
 ) -> Request:
     return Request(
-        methods=listed(methods),
+        methods=listed(method),
         dataset=dataset,
-        sources=listed(sources),
+        sources=listed(source),
         budget=choose(budget, BUDGETS, "budget") if budget else None,
         backbone=backbone,
     )

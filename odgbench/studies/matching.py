@@ -12,7 +12,6 @@ from odgbench.spec import RunSpec, Value
 from odgbench.studies.planning import plain_label
 
 _fold = cache(fold)
-_plain_label = cache(plain_label)
 
 
 def matching(records: Iterable[Record], request: Request, exact: bool = True) -> list[Record]:
@@ -27,7 +26,7 @@ def matching(records: Iterable[Record], request: Request, exact: bool = True) ->
         record
         for record in records
         if (dataset is None or _fold(record.spec.dataset) == dataset)
-        and (not methods or _plain_label(record.spec.label) in methods)
+        and (not methods or stored_label(record.spec.label) in methods)
         and _has_options(record, request)
         and (not exact or _is_usual(record, request))
     ]
@@ -36,7 +35,7 @@ def matching(records: Iterable[Record], request: Request, exact: bool = True) ->
 @cache
 def stored_label(name: str) -> str:
     """The form in which a named method equals a stored one. A file's is stored as its class."""
-    return _plain_label(name.rpartition(".py:")[2])
+    return plain_label(name.rpartition(".py:")[2])
 
 
 @cache
@@ -67,7 +66,7 @@ def _has_options(record: Record, request: Request) -> bool:
     # A source is never its own target, so it drops out of a list that names it.
     targets = [name for name in request.targets if _fold(name) != _fold(spec.source.name)]
     return (
-        all(given is None or given == stored for given, stored in choices)
+        all(given is None or _fold(given) == _fold(stored) for given, stored in choices)
         and (not request.backbone or request.backbone in backbones)
         and (not request.seeds or spec.seed in request.seeds)
         and (not request.sources or _fold(spec.source.name) in map(_fold, request.sources))
@@ -83,12 +82,15 @@ def _has_known(spec: RunSpec, known: int | tuple[str, ...]) -> bool:
 
 
 def _has_settings(spec: RunSpec, request: Request) -> bool:
+    named = spec.label, spec.method, spec.trainer.partition("@")[0]
     allowed = {}
-    for text in (*request.settings, *request.sweeps):
-        name, _, value = text.partition("=")
-        method, _, key = name.strip().rpartition(".")
-        if not method or stored_label(method) in map(_plain_label, (spec.method, spec.label)):
-            allowed[_fold(key)] = value.split(",") if text in request.sweeps else [value]
+    for texts in (request.settings, request.sweeps):
+        # As in planning: one that names the method wins, and otherwise the later one.
+        for text in sorted(texts, key=lambda text: "." in text.partition("=")[0]):
+            name, _, value = text.partition("=")
+            method, _, key = name.rpartition(".")
+            if not method or stored_label(method) in map(stored_label, named):
+                allowed[_fold(key)] = value.split(",") if texts is request.sweeps else [value]
     return all(
         any(_spells(text, value) for text in allowed[_fold(key)])
         for key, value in (spec.settings | spec.fit_settings).items()
