@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from odgbench.engine.batches import Batch, Images
     from odgbench.engine.backbones import Backbone
     from odgbench.engine.method import Context, Method, Outputs, entropy, known_margin
+    from odgbench.engine.pool import Pool
     from odgbench.reports.api import plot, report, table
     from odgbench.settings import Settings, setting
 
@@ -24,6 +25,7 @@ _HOMES = {
     "Images": "engine.batches",
     "Method": "engine.method",
     "Outputs": "engine.method",
+    "Pool": "engine.pool",
     "Settings": "settings",
     "entropy": "engine.method",
     "known_margin": "engine.method",
@@ -43,6 +45,7 @@ __all__ = [
     "Images",
     "Method",
     "Outputs",
+    "Pool",
     "RunsFailed",
     "Settings",
     "UsageError",

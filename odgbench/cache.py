@@ -60,7 +60,9 @@ def trim_models(keep: Collection[str]) -> None:
 
 def clear() -> None:
     if not all([_remove_model(folder) for folder in _model_folders()]):  # noqa: C419
-        raise UsageError("A run is using the cache. Only idle models were removed; try again later.")
+        raise UsageError(
+            "A run is using the cache. Only idle models were removed; try again later."
+        )
     for part in PARTS:
         with suppress(FileNotFoundError):
             shutil.rmtree(cache_dir() / part)

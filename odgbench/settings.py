@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self, cast
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -76,6 +76,7 @@ class Settings(BaseModel):
     optimizer: Literal["sgd", "adam"] = setting("sgd", "the optimiser", lenet="adam")
     lr: float = setting(1e-3, "learning rate", gt=0, lenet=1e-4, toy=3e-4, search=(0.2, 3))
     momentum: float = setting(0.9, "SGD's momentum", ge=0, lt=1)
+    nesterov: bool = setting(False, "use Nesterov's form of momentum")
     weight_decay: float = setting(5e-4, "L2 penalty", ge=0, lenet=0.0, search=[0.0, 5e-4, 5e-3])
     freeze_bn: bool = setting(True, "keep the backbone's BatchNorm statistics as pretrained")
     freeze_stem: bool = setting(False, "do not train the backbone's first stage")
@@ -92,6 +93,15 @@ class Settings(BaseModel):
     def declaration(cls, name: str) -> Declaration:
         found = [each for each in cls.model_fields[name].metadata if isinstance(each, Declaration)]
         return found[0] if found else Declaration()
+
+    @classmethod
+    def with_defaults(cls, name: str, default: Value, **recipes: Value) -> Any:
+        """An inherited setting under a new default. It keeps the recipes that are not given."""
+        inherited, declared = cls.model_fields[name], cls.declaration(name)
+        info = setting(default, inherited.description or "", **cast(Any, recipes))
+        info.metadata = [each for each in inherited.metadata if each is not declared]
+        info.metadata.append(replace(declared, recipes={**declared.recipes, **recipes}))
+        return info
 
     @classmethod
     def resolve(cls, recipes: Sequence[str], *layers: Mapping[str, Value]) -> Self:

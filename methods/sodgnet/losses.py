@@ -7,7 +7,9 @@ from torch.nn.functional import cross_entropy
 from odgbench import entropy
 
 
-def classification_loss(closed: Tensor, labels: Tensor, open_: Tensor, open_weight: float) -> Tensor:
+def classification_loss(
+    closed: Tensor, labels: Tensor, open_: Tensor, open_weight: float
+) -> Tensor:
     """L_ce, from the logits of closed and open rows."""
     total = cross_entropy(closed, labels, reduction="sum")
     total = total - open_weight * open_.log_softmax(1)[:, -1].sum()

@@ -7,23 +7,18 @@ from odgbench import Method, setting
 
 StyleName = Literal["learned", "mixstyle", "jin", "kundu", "luo"]
 OpenName = Literal["mixed", "half_join", "pixel_mean", "patch"]
+_inherited = Method.Settings.with_defaults
 
 
 class SODGSettings(Method.Settings):
-    steps: int | None = setting(
-        None,
-        "training steps; none to count in epochs",
-        ge=1,
-        cpu=300,
-        lenet_cpu=2000,
-        toy=300,
-        smoke=6,
+    steps: int | None = _inherited("steps", None, lenet=None)
+    epochs: int = _inherited("epochs", 50)
+    batch_size: int = _inherited("batch_size", 160, cpu=32)
+    optimizer: Literal["sgd", "adam"] = _inherited(
+        "optimizer", "sgd", lenet="sgd", lenet_cpu="adam"
     )
-    epochs: int = setting(50, "passes over the source, when steps is none", ge=1)
-    batch_size: int = setting(160, "triplets a step", ge=2, cpu=32, smoke=8)
-    optimizer: Literal["sgd", "adam"] = setting("sgd", "the optimiser", lenet_cpu="adam")
-    lr: float = setting(1e-3, "learning rate", gt=0, lenet_cpu=1e-4, toy=3e-4, search=(0.2, 3))
-    weight_decay: float = setting(0.0, "L2 penalty", ge=0, search=[0.0, 5e-4, 5e-3])
+    lr: float = _inherited("lr", 1e-3, lenet=1e-3, lenet_cpu=1e-4)
+    weight_decay: float = _inherited("weight_decay", 0.0)
 
     style: StyleName = setting("learned", "what restyles the first image")
     open_samples: OpenName = setting("mixed", "what makes examples of the unknown class")

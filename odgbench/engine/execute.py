@@ -94,7 +94,9 @@ def _was_trained(job: Job, run: Run, key: str) -> bool:
     for sibling in path.parent.parent.glob(f"*/{path.name.removesuffix(run.spec.key)}*.json"):
         with suppress(UnreadableResult):
             record = read_record(sibling)
-            if record.status == "done" and key in map(record.spec.training_key, record.spec.targets):
+            if record.status == "done" and key in map(
+                record.spec.training_key, record.spec.targets
+            ):
                 return True
     return False
 

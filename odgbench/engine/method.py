@@ -52,7 +52,9 @@ class Method(nn.Module):
         pass
 
     version: ClassVar[int] = 1
-    variants: ClassVar[Mapping[str, Mapping[str, Value]]] = {}  # a name, and the settings it changes
+    variants: ClassVar[
+        Mapping[str, Mapping[str, Value]]
+    ] = {}  # a name, and the settings it changes
     unknown_logit: ClassVar[bool] = False  # the head has a last output for the unknown class
     needs_stem: ClassVar[bool] = False  # it calls `backbone.stem` and `backbone.rest` apart
     needs_target: ClassVar[bool] = False  # it trains on unlabelled target images, and is marked
@@ -101,7 +103,9 @@ class Method(nn.Module):
         }
         if self.settings.optimizer == "adam":
             return torch.optim.Adam(self.parameter_groups(), **options)
-        return torch.optim.SGD(self.parameter_groups(), momentum=self.settings.momentum, **options)
+        momentum = self.settings.momentum
+        options |= {"momentum": momentum, "nesterov": self.settings.nesterov and momentum > 0}
+        return torch.optim.SGD(self.parameter_groups(), **options)
 
     def lr_factor(self, step: int) -> float:
         return 1.0

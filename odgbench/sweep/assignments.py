@@ -64,4 +64,9 @@ def grid(
 def _names(method: MethodRef) -> list[str]:
     """A post-hoc method also answers to its trainer's name, since they share their weights."""
     aliases = [alias for alias, name in ALIASES.items() if name == method.name]
-    return [f"{method.name}:{method.variant or 'full'}", method.name, method.trainer().name, *aliases]
+    return [
+        f"{method.name}:{method.variant or 'full'}",
+        method.name,
+        method.trainer().name,
+        *aliases,
+    ]

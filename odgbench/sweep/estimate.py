@@ -44,7 +44,9 @@ def _images_a_second(key: str, run: Run, device: str) -> float:
     with suppress(OSError, ValueError):
         return max(float(file.read_text()), 1e-3)
     prepare(torch.device(device))
-    settings = Settings.model_validate({name: run.spec.settings[name] for name in Settings.model_fields})
+    settings = Settings.model_validate(
+        {name: run.spec.settings[name] for name in Settings.model_fields}
+    )
     backbone = Backbone(run.backbone, settings, run.spec.precision).to(device).train()
     images = torch.zeros(_TIMED_BATCH, 3, settings.image_size, settings.image_size, device=device)
     timings: list[float] = []

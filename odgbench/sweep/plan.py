@@ -53,7 +53,14 @@ class Planner:
 
     def tasks(self, setup: Setup) -> list[Task]:
         request, size = setup.request, setup.settings.image_size
-        key = (request.dataset, size, request.sources, request.targets, request.known, request.unknown)
+        key = (
+            request.dataset,
+            size,
+            request.sources,
+            request.targets,
+            request.known,
+            request.unknown,
+        )
         if key not in self._tasks:
             self._tasks[key] = load_tasks(
                 setup.dataset,

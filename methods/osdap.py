@@ -1,0 +1,45 @@
+"""OSDAP, or OSBP (Saito et al., 2018). It adapts to the unlabelled images that it is tested on."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from odgbench import Batch, Method, setting
+
+
+class OSDAP(Method):
+    class Settings(Method.Settings):
+        boundary: float = setting(
+            0.5, "the head's goal for p(unknown) (t)", gt=0, lt=1, search=(0.5, 1.5)
+        )
+
+    settings: Settings
+    unknown_logit = True
+    needs_target = True
+
+    @classmethod
+    def image_passes(cls, settings: Settings, source_images: int) -> float:
+        return 2 * super().image_passes(settings, source_images)
+
+    def batch(self, step: int) -> Batch:
+        assert self.context.target is not None
+        return super().batch(step) + self.context.target.draw(step, self.settings.batch_size)
+
+    def loss(self, batch: Batch) -> Tensor:
+        source, target = self.backbone(batch.images).chunk(2)
+        loss = cross_entropy(self.head(source), batch.labels[: len(source)])
+        return loss + boundary_loss(self.head(reverse_gradient(target)), self.settings.boundary)
+
+    def diagnose(self) -> dict[str, float]:
+        assert self.context.target is not None
+        return {"target_rejected_share": self.rejected_share(self.context.target)}
+
+
+def reverse_gradient(features: Tensor) -> Tensor:
+    return 2 * features.detach() - features
+
+
+def boundary_loss(logits: Tensor, boundary: float) -> Tensor:
+    """L_adv: least when the unknown class has probability `boundary`."""
+    log_p = logits.log_softmax(1)
+    return -torch.lerp(log_p[:, :-1].logsumexp(1), log_p[:, -1], boundary).mean()
