@@ -1,22 +1,25 @@
 """The commands that get and inspect data: `data download` and `data check`."""
 
+from collections import defaultdict
 from pathlib import Path
 
 import click
 
 from odgbench.errors import UsageError
 from odgbench.messages import count, say
+from odgbench.request import Request
 
 _dataset = click.argument("name", metavar="NAME|FOLDER")
-_data = click.option("--data", metavar="DIR", help="Where datasets are kept. [env: ODGBENCH_DATA]")
-_sources = click.option(
-    "--source", "sources", metavar="DOMAIN", multiple=True, help="The domain to train on."
-)
-_targets = click.option("--targets", metavar="A,B", default="", help="The domains to test on.")
+_data = click.option("--data", metavar="DIR", help="Where datasets are. Default: $ODGBENCH_DATA.")
+_source = click.option("--source", metavar="DOMAIN", help="Default: each of the dataset's sources.")
+_targets = click.option("--targets", metavar="A,B", help="Default: every other domain.")
 
 
-def _names(*texts: str) -> list[str]:
-    return [name.strip() for text in texts for name in text.split(",") if name.strip()]
+def _request(options: dict[str, str | None]) -> Request:
+    """These options mean what they mean to `run`."""
+    from odgbench.sweep.options import read_request
+
+    return read_request(defaultdict(lambda: None, options))
 
 
 @click.group("data")
@@ -27,16 +30,16 @@ def data_commands() -> None:
 @data_commands.command()
 @_dataset
 @_data
-@_sources
+@_source
 @_targets
-def download(name: str, data: str | None, sources: tuple[str, ...], targets: str) -> None:
+def download(name: str, data: str | None, **options: str | None) -> None:
     """Fetch the domains that are missing, and print where each one is."""
     from odgbench.data.download import obtain
     from odgbench.data.loading import domains_of, open_dataset, pair_domains
     from odgbench.paths import data_dir
 
-    dataset = open_dataset(name)
-    names = domains_of(pair_domains(dataset, _names(*sources), _names(targets)))
+    dataset, request = open_dataset(name), _request(options)
+    names = domains_of(pair_domains(dataset, request.sources, request.targets))
     for domain, copy in obtain(dataset, data_dir(data), names, download=True).items():
         click.echo(f"{domain}: {copy.path or 'generated'}")
     if dataset.citation:
@@ -46,20 +49,12 @@ def download(name: str, data: str | None, sources: tuple[str, ...], targets: str
 @data_commands.command()
 @_dataset
 @_data
-@_sources
+@_source
 @_targets
-@click.option("--known", metavar="A,B|N", default="", help="The known classes, or how many.")
-@click.option("--unknown", metavar="C,D", default="", help="The unknown classes.")
+@click.option("--known", metavar="A,B|N", help="The known classes, or how many.")
+@click.option("--unknown", metavar="C,D", help="The unknown classes.")
 @click.option("--sheet", metavar="FILE.png", type=Path, help="Save a contact sheet.")
-def check(
-    name: str,
-    data: str | None,
-    sources: tuple[str, ...],
-    targets: str,
-    known: str,
-    unknown: str,
-    sheet: Path | None,
-) -> None:
+def check(name: str, data: str | None, sheet: Path | None, **options: str | None) -> None:
     """Print image counts, the split, duplicates and problems. Nothing is fetched."""
     from odgbench.data.check import check_dataset
     from odgbench.data.loading import open_dataset
@@ -68,16 +63,16 @@ def check(
 
     if sheet:
         sheet_format(sheet)
-    dataset = open_dataset(name)
+    dataset, request = open_dataset(name), _request(options)
     findings = check_dataset(
         dataset,
         # The sizes that a run uses by default, so that it finds the images decoded.
         size=28 if dataset.backbone == "lenet" else 128,
         data=data_dir(data),
-        sources=_names(*sources),
-        targets=_names(targets),
-        known=int(known) if known.strip().isdecimal() else _names(known),
-        unknown=_names(unknown),
+        sources=request.sources,
+        targets=request.targets,
+        known=request.known,
+        unknown=request.unknown,
     )
     click.echo(findings.report)
     if sheet and findings.decoded:
