@@ -16,6 +16,16 @@ from odgbench.reports.formats import visible
 from odgbench.reports.table import Note
 
 PALETTE = sns.color_palette("colorblind")
+STYLE = {
+    **sns.axes_style("ticks"),
+    **sns.plotting_context("paper"),
+    "font.family": "DejaVu Sans",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "text.parse_math": False,  # a name with `$` stays text
+    "text.usetex": False,
+    "pdf.fonttype": 42,
+}
 _MARKERS = "osD^vPX"
 _DASHES = ("-", "--", ":", "-.")
 _CHARACTERS_PER_INCH = 15
@@ -77,16 +87,7 @@ def legend_beside(figure: Figure, axes: Sequence[Axes]) -> None:
 
 def images(plot: Plot, formats: Sequence[str], comment: str = "") -> dict[str, bytes]:
     """The figure in each format, with its title and notes, so that it can travel alone."""
-    style = {
-        **sns.axes_style("ticks"),
-        **sns.plotting_context("paper"),
-        "font.family": "DejaVu Sans",
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "text.parse_math": False,  # a name with `$` stays text
-        "pdf.fonttype": 42,
-    }
-    with mpl.rc_context(style):
+    with mpl.rc_context(STYLE):
         figure = plot.draw()
         width = int(figure.get_figwidth() * _CHARACTERS_PER_INCH)
         figure.suptitle(plain(plot.title, int(width * 0.75)), fontsize=10)

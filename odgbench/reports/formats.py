@@ -109,7 +109,8 @@ def _text(table: Table) -> str:
 
 def _fit(table: Table, cells: list[list[str]]) -> list[list[int]]:
     """The columns of each part, where column groups would run past the terminal's edge."""
-    widths = [2 + max(map(len, column)) for column in zip(*cells, strict=True)]
+    header = ["  " + max(column, key=len) for column in table.columns]  # as tabulate pads it
+    widths = [2 + max(map(len, column)) for column in zip(header, *cells, strict=True)]
     room = shutil.get_terminal_size((10_000, 0)).columns
     parts: list[list[int]] = [[]]
     for group, run in groupby(range(len(widths)), lambda index: table.columns[index][0]):

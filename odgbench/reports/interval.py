@@ -95,7 +95,7 @@ def hs_difference(
     ]
     image_variance = float(_resampled_sum(results, weighted).var(ddof=1))
     return found, margin_of_error(
-        (found.variance_of_mean, len(seeds) - 1), (image_variance, math.inf)
+        (found.variance_of_mean, len(seeds) - 1), (image_variance, RESAMPLES - 1)
     )
 
 

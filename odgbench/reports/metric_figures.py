@@ -13,8 +13,9 @@ from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 from odgbench.reports.canvas import PALETTE, facets, legend_beside, line_style, marker, plain
 from odgbench.reports.margins import Grid
 from odgbench.reports.notes import marked
-from odgbench.reports.panels import COST, Panel, Row, Scope, target_names
+from odgbench.reports.panels import Panel, Row, Scope, target_names
 from odgbench.reports.statistics import Estimate
+from odgbench.studies.catalogue import COST
 
 _PAPER_METRICS = ("acc", "hs")
 

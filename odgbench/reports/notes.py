@@ -14,6 +14,7 @@ from odgbench.studies.matching import is_benchmark
 
 SEES_TARGETS = Note("† Target images or labels shaped this result, so it is never ranked.")
 SWEPT = Note("‡ Part of a sweep. Picking the best target score is selection on the test set.")
+_ADAPTED = Note("The style_ variants are our adaptations: the paper does not describe its own.")
 _CPU = "The cpu budget is shorter than the paper's training."
 _SMOKE = "The smoke budget trains for a few steps only: these scores mean nothing."
 _MOST_NAMED = 4
@@ -35,6 +36,7 @@ def caveats(*panels: Panel) -> list[Note]:
     rows = [row for panel in panels for row in panel.rows]
     notes = [SEES_TARGETS] * any(row.spec.sees_targets for row in rows)
     notes += [SWEPT] * any(row.swept for row in rows)
+    notes += [_ADAPTED] * any(row.spec.label.startswith("sodgnet:style_") for row in rows)
     return notes + list(map(Note, dict.fromkeys(t for p in panels for t in departures(p))))
 
 

@@ -13,10 +13,10 @@ from typing import TypeVar
 from odgbench.record import Record
 from odgbench.reports.statistics import Estimate, estimate, mean
 from odgbench.spec import RunSpec, Value, digest
+from odgbench.studies.catalogue import COST
 
 AVERAGE = "average"
 POOLED = "pooled"
-COST = "train_seconds"
 
 Named = TypeVar("Named")
 
@@ -116,7 +116,7 @@ class Panel:
     def data(self) -> str:
         """A short identity of its images."""
         domains = [each for task in self.tasks.values() for each in (task.source, *task.targets)]
-        return digest(sorted({each.fingerprint for each in domains}))[:6]
+        return digest(sorted({(each.fingerprint, each.notes) for each in domains}))[:6]
 
     @property
     def headline(self) -> Scope:
@@ -238,12 +238,12 @@ def _has_same_settings(row: Row, spec: RunSpec) -> bool:
 def _name_rows(rows: list[Row]) -> None:
     has_own = not all(row.reference for row in rows)
     precisions = {row.spec.precision for row in rows}
-    # A sweep's run at the default values is the ordinary run, whichever command made it first.
+    # Away from the rest of its sweep, the run at the default values is the ordinary run.
     in_sweep = {row: any(run.origin.swept for run in row.records) for row in rows}
     swept_methods = {row.spec.label for row in rows if in_sweep[row] and row.changed}
     for row in rows:
         spec = row.spec
-        row.swept = spec.label in swept_methods and (in_sweep[row] or not row.changed)
+        row.swept = spec.label in swept_methods and in_sweep[row]
         details = [*assignments(row.changed)]
         details += [f"tuned, {spec.tuning_trials} trials"] * bool(spec.tuning_trials)
         details += [f"select {spec.select}"] * (spec.select != "last")

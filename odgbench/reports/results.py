@@ -18,7 +18,6 @@ class Results:
     done: list[Record]
     failed: list[Record]
     reference: list[Record] = field(default_factory=list)
-    reference_store: Store = field(default_factory=Store.reference)
     option: str | None = None  # the `--results` of the commands that a report offers
 
     @property
@@ -33,7 +32,7 @@ class Results:
         return replace(self, done=done, failed=failed, reference=reference)
 
     def arrays(self, row: Row, record: Record) -> Arrays:
-        return (self.reference_store if row.reference else self.store).arrays(record)
+        return (Store.reference() if row.reference else self.store).arrays(record)
 
 
 def read_results(store: Store) -> Results:
@@ -54,7 +53,7 @@ def open_results(folder: PathLike | None, reference: bool | None = False) -> Res
     is_empty = not (results.done or results.failed)
     if reference is None or not (reference or is_empty):
         return results
-    theirs = read_results(results.reference_store).done
+    theirs = read_results(Store.reference()).done
     if is_empty and theirs:
         say(f"There are no runs in {root}, so these are the project's reference results.")
     elif reference:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from odgbench.metrics import METRICS
 from odgbench.reports.frame import ORACLE_METRIC
 from odgbench.reports.notes import SEES_TARGETS, caveats, marked, some
-from odgbench.reports.panels import COST, Panel, Row, Scope, target_names
+from odgbench.reports.panels import Panel, Row, Scope, target_names
 from odgbench.reports.published import (
     PER_SAMPLE,
     Published,
@@ -18,6 +18,7 @@ from odgbench.reports.published import (
 )
 from odgbench.reports.statistics import Estimate, leads_clearly
 from odgbench.reports.table import Aside, Best, Note, Table
+from odgbench.studies.catalogue import COST
 
 NOT_RUN = "not run"
 PER_SAMPLE_NOTE = Note(
@@ -128,27 +129,25 @@ class _Builder:
         if 1 < len(rivals) < sum(not (row.spec.sees_targets or row.swept) for row in found):
             text = "Only rows with the same changed settings, tuning, selection and precision"
             self.notes.append(Note(f"{text} are ranked: {some(row.name for row in rivals)}."))
-        ranks = {}
+        ranks: dict[Row | str, int] = {}
         if layout.ranked and len(rivals) > 1:
-            rivals.sort(key=lambda row: -found[row][0]["hs"].mean)
-            ranks = {row: rank for rank, row in enumerate(rivals, 1)}
+            scores = {row: found[row][0]["hs"].mean for row in rivals}
+            ordered = sorted(scores.values(), reverse=True)
+            ranks = {row: 1 + ordered.index(score) for row, score in scores.items()}
 
-        def place(entry: Row | str) -> tuple[float, int]:
+        def place(entry: Row | str) -> tuple[int, int]:
             label = entry if isinstance(entry, str) else entry.spec.label
-            listed = layout.order.index(label) if label in layout.order else len(layout.order)
-            return (
-                float("inf") if isinstance(entry, str) else ranks.get(entry, float("inf"))
-            ), listed
+            return ranks.get(entry, len(rows) + 1), (*layout.order, label).index(label)
 
         lines = []
         entries: list[Row | str] = [*found, *layout.absent]
         for entry in sorted(entries, key=place):
             if isinstance(entry, str):
-                block, rank = self._absent_lines(entry, scopes), None
+                first, *asides = self._absent_lines(entry, scopes)
             else:
-                block, rank = self._lines(entry, scopes, found[entry], leads), ranks.get(entry)
-            for index, line in enumerate(block):
-                lines.append([str(rank) if rank and index == 0 else ""] * layout.ranked + line)
+                first, *asides = self._lines(entry, scopes, found[entry], leads)
+            lines.append([str(ranks.get(entry, ""))] * layout.ranked + first)
+            lines += ([""] * layout.ranked + line for line in asides)
         return lines
 
     def _leads(self, rivals: dict[Row, dict[str, Estimate]]) -> dict[tuple[Row, str], str]:

@@ -5,20 +5,18 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 
 from odgbench.errors import UsageError
-from odgbench.metrics import METRICS
-from odgbench.names import choose, fold
+from odgbench.names import fold
 from odgbench.reports.commands import command, conditions_of, options_of
 from odgbench.reports.frame import panel_lines
 from odgbench.reports.margins import grid_table, grids, is_margin
 from odgbench.reports.notes import failure_tables, find_gaps, gap_notes, some
-from odgbench.reports.panels import COST, Panel, Scope
+from odgbench.reports.panels import Panel, Scope
 from odgbench.reports.published import PER_SAMPLE, published_sources
 from odgbench.reports.results import Results
 from odgbench.reports.scores import Layout, score_table, split_note
 from odgbench.reports.selection import Part, count_series, study_parts
 from odgbench.reports.table import Fields, Note, Table
 from odgbench.request import DEFAULT_SEEDS, Request
-from odgbench.studies.catalogue import study_names
 from odgbench.studies.planning import known_counts
 from odgbench.studies.study import Study
 
@@ -34,8 +32,6 @@ class View:
 
 
 def study_tables(study: Study, results: Results, view: View) -> list[Table]:
-    if study.name not in study_names():
-        view = replace(view, metrics=view.metrics or valid_metrics(study.metrics, results))
     parts = study_parts(study, results, view.options)
     has_runs = any(part.results.finished for part in parts)
     tables = []
@@ -48,12 +44,6 @@ def study_tables(study: Study, results: Results, view: View) -> list[Table]:
     return tables + failure_tables(failed, results.option)
 
 
-def valid_metrics(names: tuple[str, ...], results: Results) -> tuple[str, ...]:
-    diagnostics = sorted({name for run in results.finished for name in run.diagnostics})
-    valid = [*METRICS, COST, *diagnostics]
-    return tuple(dict.fromkeys(choose(name, valid, "metric") for name in names))
-
-
 @dataclass(frozen=True)
 class StudyPart:
     study: Study
@@ -62,7 +52,7 @@ class StudyPart:
 
     @property
     def metrics(self) -> tuple[str, ...]:
-        return self.view.metrics or self.study.metrics
+        return self.view.metrics or self.study.metrics + self.study.diagnostics
 
     def tables(self, panels: list[Panel]) -> list[Table]:
         if self.study.layout == "known-classes":
@@ -102,15 +92,16 @@ class StudyPart:
                 for metric in self.metrics
             ]
         else:
+            is_list = study.layout == "scores" and not study.any_method
             layout = Layout(
                 self.metrics,
                 per_target=self.view.per_target,
-                across=study.layout == "scores" and not study.any_method,
+                across=is_list,
                 ranked=study.layout == "ranking",
                 brief=study.any_method,
                 published=study.published,
                 order=tuple(methods),
-                absent=self._absent(panel) if self.view.not_run and not study.any_method else (),
+                absent=self._absent(panel) if self.view.not_run and is_list else (),
             )
             tables = [score_table(title, dataset, panel, layout)]
         for table in tables:

@@ -8,7 +8,7 @@ from odgbench.record import Record
 from odgbench.reports.formats import render
 from odgbench.reports.frame import panel_lines, to_frame
 from odgbench.reports.notes import failure_tables
-from odgbench.reports.panels import make_panels
+from odgbench.reports.panels import Panel, make_panels
 from odgbench.reports.results import read_results
 from odgbench.reports.scores import Layout, score_table
 from odgbench.reports.study_tables import View, study_tables
@@ -24,13 +24,13 @@ _METRICS = ("acc", "acc_k", "acc_u", "hs", "auroc", "oscr")
 
 def tidy(records: Sequence[Record]) -> "pd.DataFrame":
     """One line for each method, source and metric of these finished runs."""
-    return to_frame(line for panel in make_panels(records) for line in panel_lines(panel, METRICS))
+    return to_frame(line for panel in _panels(records) for line in panel_lines(panel, METRICS))
 
 
 def summarise(records: Sequence[Record], failed: Sequence[Record] = ()) -> str:
     tables = [
         score_table(panel.title, panel.spec.dataset, panel, Layout(_METRICS))
-        for panel in make_panels(records)
+        for panel in _panels(records)
     ]
     return render(tables + failure_tables(failed, None), "text")
 
@@ -39,3 +39,12 @@ def summarise_study(name_or_file: str, store: Store, options: Request) -> str:
     """The study's tables, for the runs that these options ask for."""
     tables = study_tables(load_study(name_or_file), read_results(store), View(options))
     return render(tables, "text")
+
+
+def _panels(records: Sequence[Record]) -> list[Panel]:
+    """One command's runs. A run of its sweep may have been stored earlier, by a plain command."""
+    origins = {run.spec.label: run.origin for run in records if run.origin.swept}
+    return make_panels(
+        run.model_copy(update={"origin": origins.get(run.spec.label, run.origin)})
+        for run in records
+    )

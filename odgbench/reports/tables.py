@@ -4,14 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from odgbench.errors import UsageError
+from odgbench.metrics import METRICS
 from odgbench.names import choose
 from odgbench.reports.interval import comparison_tables
 from odgbench.reports.overview import overview
 from odgbench.reports.results import Results
 from odgbench.reports.selection import study_parts
-from odgbench.reports.study_tables import View, study_tables, valid_metrics
+from odgbench.reports.study_tables import View, study_tables
 from odgbench.reports.table import Table
 from odgbench.request import BUDGETS, Request
+from odgbench.studies.catalogue import COST
 from odgbench.studies.matching import matching
 from odgbench.studies.study import load_study
 
@@ -58,7 +60,9 @@ def narrowed(results: Results, options: Request) -> Results:
 
 
 def make_tables(name: str | None, results: Results, view: View, compare: Names = ()) -> list[Table]:
-    view = replace(view, metrics=valid_metrics(view.metrics, results))
+    diagnostics = sorted({key for run in results.finished for key in run.diagnostics})
+    metrics = (choose(metric, [*METRICS, COST, *diagnostics], "metric") for metric in view.metrics)
+    view = replace(view, metrics=tuple(dict.fromkeys(metrics)))
     if name is None:
         results = narrowed(results, view.options)
         return comparison_tables(results, listed(compare)) if compare else overview(results, view)

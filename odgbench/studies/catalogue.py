@@ -4,7 +4,8 @@ MAIN_TABLES = ("table1", "table2", "table3")
 # Each of these has runs of its own. The others look again at runs that are shown elsewhere.
 FURTHER_TABLES = ("table4", "table5", "table6", "open-samples", "tsne", "known-classes")
 LEADERBOARD = "leaderboard"
-MARGIN_GRID = "table6"
+
+COST = "train_seconds"  # a column that is no metric
 
 
 def study_names() -> list[str]:

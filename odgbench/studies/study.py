@@ -8,10 +8,11 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, NonNegativeInt, StrictInt, ValidationError
 
 from odgbench.errors import UsageError
+from odgbench.metrics import METRICS
 from odgbench.names import choose
 from odgbench.request import BUDGETS, SCORES, SELECTIONS, THRESHOLDS, Request
 from odgbench.spec import Frozen
-from odgbench.studies.catalogue import study_names
+from odgbench.studies.catalogue import COST, study_names
 
 Names = tuple[str, ...]
 _CHOICES = {"budget": BUDGETS, "select": SELECTIONS, "score": SCORES, "threshold": THRESHOLDS}
@@ -44,7 +45,8 @@ class Study(Frozen):
     name: str  # as `--study` takes it
     title: str
     note: str = ""
-    metrics: Annotated[Names, Field(min_length=1)] = ("acc", "hs")
+    metrics: Names = ("acc", "hs")
+    diagnostics: Names = ()  # further columns, from what its methods record
     layout: Literal["scores", "ranking", "margins", "known-classes"] = "scores"
     published: bool = True  # show published figures beside ours
     any_dataset: bool = False  # its table also shows the other datasets that have runs
@@ -87,7 +89,11 @@ def _parse(name: str, content: dict[str, Any], folder: Path) -> Study:
         key = first["loc"][2] if len(first["loc"]) > 2 else first["loc"][0]  # runs, index, key
         advice = first["msg"].replace("a valid tuple", 'a list, as in ["a", "b"]')
         raise UsageError(f"Check {key!r}: {advice.replace('Tuple', 'The list')}") from error
-    return study.model_copy(update={"runs": tuple(_resolve(each, folder) for each in study.runs)})
+    metrics = tuple(choose(metric, [*METRICS, COST], "metric") for metric in study.metrics)
+    if not metrics + study.diagnostics:
+        raise UsageError("Check 'metrics': name at least one.")
+    resolved = tuple(_resolve(each, folder) for each in study.runs)
+    return study.model_copy(update={"metrics": metrics, "runs": resolved})
 
 
 def _resolve(runs: Runs, folder: Path) -> Runs:
