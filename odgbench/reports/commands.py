@@ -53,6 +53,12 @@ def conditions_of(record: Record, panel: Panel | None = None) -> Request:
     )
 
 
+def treatment_of(request: Request) -> Request:
+    """What tells its rows from other rows of the same methods."""
+    names = "settings", "sweeps", "select", "score", "threshold"
+    return Request(**{name: getattr(request, name) for name in names})
+
+
 def repeat(
     record: Record, seeds: Iterable[int], sources: Sequence[str], panel: Panel | None = None
 ) -> Words:

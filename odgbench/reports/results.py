@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from odgbench.errors import UsageError
 from odgbench.messages import say
@@ -40,8 +41,11 @@ def read_results(store: Store) -> Results:
     contents = store.read_all()
     for problem in contents.problems:
         say(f"Skipped: {visible(problem)}")
-    option = None if store.root == results_dir() else str(store.root)
-    return Results(store, contents.done, contents.failed, option=option)
+    return Results(store, contents.done, contents.failed, option=results_option(store.root))
+
+
+def results_option(root: Path) -> str | None:
+    return None if root == results_dir() else str(root)
 
 
 def open_results(folder: PathLike | None, reference: bool | None = False) -> Results:

@@ -194,7 +194,7 @@ class _Builder:
     def _absent_lines(self, label: str, scopes: list[Scope]) -> list[list[str]]:
         standard = self.panel is None or self.panel.spec.standard_split
         figures = [printed(self.dataset, label, scope) if standard else {} for scope in scopes]
-        sees_targets = label == "osdap"  # known from no record, since it has none
+        sees_targets = label.split()[0] == "osdap"  # known from no record, since it has none
         self.notes += [SEES_TARGETS] * sees_targets
         cells = [NOT_RUN] * len(scopes) * len(self.layout.metrics)
         line = [label + " †" * sees_targets, "0", *cells]
@@ -241,6 +241,5 @@ def cost_note(panel: Panel) -> str:
 
 def machine(environment: dict[str, str]) -> str:
     threads = environment.get("threads") if environment.get("device") == "cpu" else None
-    return environment.get("hardware", "unknown hardware") + f" (threads: {threads})" * bool(
-        threads
-    )
+    hardware = environment.get("hardware", "unknown hardware")
+    return f"{hardware} (threads: {threads})" if threads else hardware

@@ -31,6 +31,18 @@ class Part:
         named = dict.fromkeys(name for request in self.requests for name in request.methods)
         return [stored.get(stored_label(name), name) for name in named]
 
+    def requests_for(self, panel: Panel) -> list[Request]:
+        """Those whose runs would join this panel."""
+        return [
+            each
+            for each in self.requests
+            if matching(
+                [panel.rows[0].first],
+                Request(known=each.known, budget=each.budget, backbone=each.backbone),
+                exact=False,
+            )
+        ]
+
     @property
     def sources(self) -> list[str]:
         """The sources that it is limited to, if any."""

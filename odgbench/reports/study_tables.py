@@ -6,7 +6,7 @@ from itertools import chain
 
 from odgbench.errors import UsageError
 from odgbench.names import fold
-from odgbench.reports.commands import command, conditions_of, options_of
+from odgbench.reports.commands import command, conditions_of, options_of, treatment_of
 from odgbench.reports.frame import panel_lines
 from odgbench.reports.margins import grid_table, grids, is_margin
 from odgbench.reports.notes import failure_tables, find_gaps, gap_notes, some
@@ -17,6 +17,7 @@ from odgbench.reports.scores import Layout, score_table, split_note
 from odgbench.reports.selection import Part, count_series, study_parts
 from odgbench.reports.table import Fields, Note, Table
 from odgbench.request import DEFAULT_SEEDS, Request
+from odgbench.studies.matching import matching, stored_label
 from odgbench.studies.planning import known_counts
 from odgbench.studies.study import Study
 
@@ -36,10 +37,13 @@ def study_tables(study: Study, results: Results, view: View) -> list[Table]:
     has_runs = any(part.results.finished for part in parts)
     tables = []
     for part in parts:
-        tables += StudyPart(study, part, view).tables(part.results.panels())
-        is_expected = part.declared and not (study.any_method and has_runs)
-        if view.not_run and is_expected and not part.results.finished:
-            tables += StudyPart(study, part, view).empty_tables()
+        panels = part.results.panels()
+        tables += StudyPart(study, part, view).tables(panels)
+        if not (view.not_run and part.declared) or (study.any_method and has_runs):
+            continue
+        begun = {request for panel in panels for request in part.requests_for(panel)}
+        if waiting := [request for request in part.requests if request not in begun]:
+            tables += StudyPart(study, replace(part, requests=waiting), view).empty_tables()
     failed = [run for part in parts for run in part.results.failed]
     return tables + failure_tables(failed, results.option)
 
@@ -136,8 +140,19 @@ class StudyPart:
         return merged
 
     def _absent(self, panel: Panel | None) -> tuple[str, ...]:
-        present = {row.spec.label for row in panel.rows} if panel else ()
-        return tuple(label for label in self.part.methods if label not in present)
+        """The methods with no run here, each with the options that the study gives it."""
+        records = panel.records if panel else []
+        absent = []
+        for request in self.part.requests_for(panel) if panel else self.part.requests:
+            found = matching(records, request, exact=not self.study.any_method)
+            present = {stored_label(run.spec.label) for run in found}
+            options = " ".join(options_of(treatment_of(request)))
+            absent += [
+                f"{name} ({options})" if options else name
+                for name in request.methods
+                if stored_label(name) not in present
+            ]
+        return tuple(dict.fromkeys(absent))
 
     def _missing(self, panel: Panel) -> list[Note]:
         """One study command where that fills a gap, and a command of their own for other rows."""

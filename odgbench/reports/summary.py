@@ -1,15 +1,17 @@
 """What `odgbench run` prints and returns."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from odgbench.metrics import METRICS
+from odgbench.paths import results_dir
 from odgbench.record import Record
 from odgbench.reports.formats import render
 from odgbench.reports.frame import panel_lines, to_frame
 from odgbench.reports.notes import failure_tables
 from odgbench.reports.panels import Panel, make_panels
-from odgbench.reports.results import read_results
+from odgbench.reports.results import read_results, results_option
 from odgbench.reports.scores import Layout, score_table
 from odgbench.reports.study_tables import View, study_tables
 from odgbench.request import Request
@@ -27,12 +29,15 @@ def tidy(records: Sequence[Record]) -> "pd.DataFrame":
     return to_frame(line for panel in _panels(records) for line in panel_lines(panel, METRICS))
 
 
-def summarise(records: Sequence[Record], failed: Sequence[Record] = ()) -> str:
+def summarise(
+    records: Sequence[Record], failed: Sequence[Record] = (), results: Path | None = None
+) -> str:
+    """The tables of one command's runs. `results` goes into the commands that retry failures."""
     tables = [
         score_table(panel.title, panel.spec.dataset, panel, Layout(_METRICS))
         for panel in _panels(records)
     ]
-    return render(tables + failure_tables(failed, None), "text")
+    return render(tables + failure_tables(failed, results_option(results_dir(results))), "text")
 
 
 def summarise_study(name_or_file: str, store: Store, options: Request) -> str:

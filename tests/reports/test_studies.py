@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -145,6 +146,20 @@ def test_a_study_file_gives_requests_and_a_table(study_file, store, tmp_path):
     assert "odgbench run" not in text
 
 
+def test_each_group_that_has_not_run_is_named(study_file, store, cli):
+    path = study_file("""
+        methods = ["erm"]
+        datasets = ["office31"]
+        seeds = [0]
+        runs = [{}, { score = "knn" }, { methods = ["ada"], backbone = "vit" }]
+    """)
+    store_records(store, [fake_record()])
+    begun, waiting = cli("table", path).stdout.split("mine: office31\n")
+    assert "Not run: erm (--score knn). To run" in begun
+    assert "ada" not in begun
+    assert "ada" in waiting
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -170,3 +185,9 @@ def test_the_offered_command_fills_a_real_table(study_file, cli):
     assert "Trained on handwritten" in printed
     assert "odgbench run" not in printed
     assert printed == cli("table", path).stdout
+
+
+def test_the_manuals_example_is_a_valid_study(study_file):
+    manual = (Path(__file__).parents[2] / "docs/studies.md").read_text(encoding="utf-8")
+    path = study_file(manual.split("```toml")[1].split("```")[0])
+    assert pairs(path) == [("erm", "toydigits"), ("sodgnet", "toydigits"), ("erm", "toydigits")]
