@@ -44,6 +44,12 @@ def sections(results: Results) -> list[Section]:
     return found
 
 
+def own_notes(results: Results) -> str:
+    """What the folder's owner has to add, such as changes to the data that no check can see."""
+    path = results.store.root / "NOTES.md"
+    return path.read_text(encoding="utf-8", errors="replace").strip() if path.is_file() else ""
+
+
 def conditions_table(results: Results) -> Table:
     """A line per panel on how it was run, above every way in which runs depart from the paper."""
     panels = results.panels()

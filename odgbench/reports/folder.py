@@ -8,7 +8,7 @@ from odgbench.errors import UsageError
 from odgbench.paths import PathLike
 from odgbench.reports.canvas import Plot
 from odgbench.reports.commands import command
-from odgbench.reports.document import LEGEND, conditions_table, sections
+from odgbench.reports.document import LEGEND, conditions_table, own_notes, sections
 from odgbench.reports.formats import code_span, escape_markdown, render
 from odgbench.reports.frame import COLUMNS
 from odgbench.reports.gallery import drawn, find_plots, write_bytes
@@ -50,6 +50,7 @@ def text_files(results: Results, plots: Sequence[Plot]) -> dict[str, str]:
         "# Results",
         f"This page, `tables/` and `figures/` are made from the run records by {rewrite}. {LEGEND}",
         "## How the runs were made",
+        own_notes(results),
         render([conditions_table(results)], "markdown"),
     ]
     files = {}
@@ -64,7 +65,7 @@ def text_files(results: Results, plots: Sequence[Plot]) -> dict[str, str]:
     readme += ["## Figures"]
     readme += [f"!{links.pop(plot.name)}" for plot in plots if plot.kind in _SHOWN_FIGURES]
     readme.append("\n".join(f"- {link}" for link in links.values()))
-    files["README.md"] = "\n\n".join(readme).rstrip()
+    files["README.md"] = "\n\n".join(filter(None, readme)).rstrip()
     return {name: f"{text}\n" for name, text in sorted(files.items())}
 
 

@@ -8,7 +8,7 @@ from string import Template
 from odgbench.errors import UsageError
 from odgbench.files import write_text
 from odgbench.paths import PathLike
-from odgbench.reports.document import LEGEND, conditions_table, recipe_table, sections
+from odgbench.reports.document import LEGEND, conditions_table, own_notes, recipe_table, sections
 from odgbench.reports.folder import refuse_foreign, stamp
 from odgbench.reports.formats import escape_html, render
 from odgbench.reports.gallery import drawn, find_plots
@@ -40,8 +40,11 @@ def _page(results: Results) -> str:
         for plot, by_format in drawn(find_plots(results, every_source=False), ["png"])
     )
     recipes = [recipe_table(panel, results.option) for panel in results.panels()]
-    parts["How each was run"] = render([conditions_table(results)], "html") + _folded(
-        "The command and settings of every row", render(recipes, "html"), "recipes"
+    paragraphs = filter(None, own_notes(results).split("\n\n"))
+    parts["How each was run"] = (
+        "".join(f"<p>{escape_html(' '.join(each.split()))}</p>" for each in paragraphs)
+        + render([conditions_table(results)], "html")
+        + _folded("The command and settings of every row", render(recipes, "html"), "recipes")
     )
     if unrun := [each for each in studies if not each.has_runs]:
         folded = (_folded(each.title, render(each.tables, "html")) for each in unrun)

@@ -76,6 +76,7 @@ def test_the_confusion_matrix_has_acc_on_its_diagonal():
 
 def test_the_report_is_one_page_with_nothing_outside_it(store, cli):
     store_records(store, fake_seeds(NAME))
+    (store.root / "NOTES.md").write_text(NAME)
     result = cli("report")
     page = Path(result.stdout.strip()).read_text(encoding="utf-8")
     assert "Skipped the figure oscr" in result.stderr
@@ -90,9 +91,11 @@ def test_write_makes_the_folders_files_and_removes_only_its_own(store, cli):
     store_records(
         store, [fake_record(notes=("It was shrunk.",)), ada := fake_record("ada", "pacs")]
     )
+    (store.root / "NOTES.md").write_text("The JPEGs were *saved again*.")
     cli("table", "--write")
     readme = (store.root / "README.md").read_text(encoding="utf-8")
     assert "On office31: Data: It was shrunk." in readme
+    assert "The JPEGs were *saved again*." in readme
     assert "cpu budget is shorter" in readme
     assert "`odgbench run --study table2 --dataset officehome --results runs`" in readme
     assert str(store.root) not in readme
