@@ -5,7 +5,7 @@ from torch.nn.functional import cross_entropy
 
 from odgbench import Batch, Context, Outputs, entropy, setting
 
-from .ascent import AscentSettings, run_round
+from .ascent import ASCENT_BATCH, Ascent, AscentSettings
 from .erm import ERM
 
 _ASCENT_PASSES = 2 / 3  # an ascent step needs no weight gradients
@@ -39,14 +39,19 @@ class ADA(ERM):
 
     def before_step(self, step: int) -> None:
         if step in self.round_steps and self.grows_labelled_pool:
-            settings, pool = self.settings, self.adversarial
-            origins = [self.source, pool]
-            figures = run_round(self, settings, self.hardness, settings.ascent_lr, origins, pool)
+            ascent = Ascent(self, self.settings, self.hardness, self.plain_step)
+            figures = ascent.round([self.source, self.adversarial], self.adversarial)
             self.diagnostics |= {f"ascent_{name}": value for name, value in figures.items()}
 
     def hardness(self, outputs: Outputs, labels: Tensor) -> Tensor:
         mistake = cross_entropy(outputs.logits, labels, reduction="none")
         return mistake + self.settings.entropy_weight * entropy(outputs.logits)
+
+    def plain_step(self, gradient: Tensor) -> Tensor:
+        # Always over 32, so that an image's step does not depend on the size of its batch.
+        step = self.settings.ascent_lr / ASCENT_BATCH * gradient
+        # A step on the normalised image moves its pixels std² times as far.
+        return step if self.settings.ascent_space == "pixels" else step * self.backbone.std**2
 
     def batch(self, step: int) -> Batch:
         made, size = len(self.adversarial), self.settings.batch_size

@@ -1,6 +1,7 @@
 """Gradient ascent on images, and the schedule of its rounds. ADA and CrossMatch share them."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
@@ -10,7 +11,6 @@ from torch import Tensor
 
 from odgbench import Batch, Images, Method, Outputs, Pool, UsageError, setting
 
-Objective = Callable[[Outputs, Tensor], Tensor]  # from outputs and labels, one value per image
 ASCENT_BATCH = 32
 
 
@@ -33,7 +33,7 @@ class AscentSettings(Method.Settings):
         "normalised", "the form of the image in which steps are taken", lenet="pixels"
     )
     distance_weight: float = setting(
-        10.0, "penalty on moving the embedding (γ)", ge=0, lenet=1.0, search=(0.1, 10)
+        0.1, "penalty on moving the embedding (γ)", ge=0, lenet=1.0, search=(0.1, 10)
     )
 
     def round_steps(self, source_images: int) -> list[int]:
@@ -56,64 +56,55 @@ class AscentSettings(Method.Settings):
             )
 
 
-def ascend(
-    method: Method, settings: AscentSettings, objective: Objective, batch: Batch, rate: float
-) -> Batch:
-    """Move images uphill on the objective, less the distance that their embeddings move."""
-    # A step on the normalised image moves its pixels std² times as far.
-    scale = method.backbone.std.square() if settings.ascent_space == "normalised" else 1.0
-    images, anchor = batch.images, None
-    with method.frozen(), torch.enable_grad():
-        for _ in range(settings.ascent_steps):
-            images = images.detach().requires_grad_()
-            outputs = method(images)
-            anchor = outputs.features.detach() if anchor is None else anchor
-            value = penalised(objective, outputs, batch.labels, anchor, settings)
-            # Always over 32, so that an image's step does not depend on the size of its batch.
-            (gradient,) = torch.autograd.grad(value.sum() / ASCENT_BATCH, images)
-            images = images + rate * scale * gradient
-    return Batch(images.detach().clamp(0, 1), batch.labels)
+@dataclass(frozen=True)
+class Ascent:
+    """Moves images uphill on an objective, less the distance that their embeddings move."""
 
+    method: Method
+    settings: AscentSettings
+    objective: Callable[[Outputs, Tensor], Tensor]  # from outputs and labels, a value per image
+    step: Callable[[Tensor], Tensor]  # from the gradient of those values, the change in pixels
 
-def penalised(
-    objective: Objective, outputs: Outputs, labels: Tensor, anchor: Tensor, settings: AscentSettings
-) -> Tensor:
-    distance = (outputs.features - anchor).square().mean(1)
-    return objective(outputs, labels) - settings.distance_weight * distance
+    def __call__(self, batch: Batch) -> Batch:
+        images, anchor = batch.images, None
+        with self.method.frozen(), torch.enable_grad():
+            for _ in range(self.settings.ascent_steps):
+                images = images.detach().requires_grad_()
+                outputs = self.method(images)
+                anchor = outputs.features.detach() if anchor is None else anchor
+                value = self.value(outputs, batch.labels, anchor)
+                images = images + self.step(torch.autograd.grad(value.sum(), images)[0])
+        return Batch(images.detach().clamp(0, 1), batch.labels)
 
+    def value(self, outputs: Outputs, labels: Tensor, anchor: Tensor) -> Tensor:
+        distance = (outputs.features - anchor).square().mean(1)
+        return self.objective(outputs, labels) - self.settings.distance_weight * distance
 
-def run_round(
-    method: Method,
-    settings: AscentSettings,
-    objective: Objective,
-    rate: float,
-    origins: list[Images],
-    pool: Pool,
-) -> dict[str, float]:
-    """Add ascended copies of images from `origins` to `pool`, and measure the first batch."""
-    offsets = np.cumsum([0, *map(len, origins)])
-    chosen = np.random.permutation(offsets[-1])[: settings.round_size(offsets[-1])]
+    def round(self, origins: list[Images], pool: Pool) -> dict[str, float]:
+        """Add ascended copies of images from `origins` to `pool`, and measure the first batch."""
+        offsets = np.cumsum([0, *map(len, origins)])
+        chosen = np.random.permutation(offsets[-1])[: self.settings.round_size(offsets[-1])]
 
-    def originals(start: int) -> Batch:
-        part = chosen[start : start + ASCENT_BATCH]
-        owners = np.searchsorted(offsets, part, "right") - 1
-        batches = [origins[i].plain(part[owners == i] - offsets[i]) for i in np.unique(owners)]
-        return sum(batches[1:], batches[0])
+        def originals(start: int) -> Batch:
+            part = chosen[start : start + ASCENT_BATCH]
+            owners = np.searchsorted(offsets, part, "right") - 1
+            batches = [origins[i].plain(part[owners == i] - offsets[i]) for i in np.unique(owners)]
+            return sum(batches[1:], batches[0])
 
-    def ascended(start: int) -> Batch:
-        return ascend(method, settings, objective, originals(start), rate)
+        def ascended(start: int) -> Batch:
+            return self(originals(start))
 
-    first_row = len(pool)
-    for start in range(0, len(chosen), ASCENT_BATCH):
-        pool.extend(min(ASCENT_BATCH, len(chosen) - start), partial(ascended, start))
-    old = originals(0)
-    new = pool.plain(first_row + np.arange(len(old)))
-    with method.frozen(), torch.no_grad():
-        before, after = method(old.images), method(new.images)
-        values = [
-            penalised(objective, o, old.labels, before.features, settings) for o in (before, after)
-        ]
-    return {
-        "objective_gain": float((values[1] - values[0]).mean()),
-        "pixel_change": float((new.images - old.images).abs().mean()),
-    }
+        first_row = len(pool)
+        for start in range(0, len(chosen), ASCENT_BATCH):
+            pool.extend(min(ASCENT_BATCH, len(chosen) - start), partial(ascended, start))
+        old = originals(0)
+        return self.measure(old, pool.plain(first_row + np.arange(len(old))))
+
+    def measure(self, old: Batch, new: Batch) -> dict[str, float]:
+        with self.method.frozen(), torch.no_grad():
+            before, after = self.method(old.images), self.method(new.images)
+            start, end = (self.value(each, old.labels, before.features) for each in (before, after))
+        return {
+            "objective_gain": float((end - start).mean()),
+            "pixel_change": float((new.images - old.images).abs().mean()),
+        }

@@ -11,7 +11,7 @@ from torch.nn.functional import cross_entropy, logsigmoid, one_hot
 from odgbench import Batch, Context, Outputs, setting
 
 from .ada import ADA, MEADA
-from .ascent import run_round
+from .ascent import Ascent
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,12 @@ class WithUnknowns(Batch):
 class ADACrossMatch(ADA):
     class Settings(ADA.Settings):
         consistency_weight: float = setting(1.0, "weight of L_ccr (α)", ge=0, search=(0.1, 10))
-        unknown_lr: float = setting(
-            50.0, "size of a step towards an unknown", gt=0, lenet=1.0, search=(0.2, 5)
+        unknown_travel: float = setting(
+            0.1,
+            "RMS length of the path to an unknown, in pixel range",
+            gt=0,
+            lenet=1.0,
+            search=(0.3, 3),
         )
         vote: bool = setting(False, "reject by the one-vs-all heads, not entropy", post_hoc=True)
 
@@ -54,9 +58,9 @@ class ADACrossMatch(ADA):
     def before_step(self, step: int) -> None:
         super().before_step(step)
         if step in self.round_steps:
-            settings, pool, start = self.settings, self.unknowns, len(self.unknowns)
-            rate = settings.unknown_lr
-            figures = run_round(self, settings, self.strangeness, rate, [self.source], pool)
+            pool, start = self.unknowns, len(self.unknowns)
+            ascent = Ascent(self, self.settings, self.strangeness, self.even_step)
+            figures = ascent.round([self.source], pool)
             with self.frozen(), torch.no_grad():
                 newest = self(pool.plain(np.arange(start, len(pool))[:64]).images)
                 figures["max_q"] = float(self.log_odds(newest).amax(1).sigmoid().mean())
@@ -64,6 +68,13 @@ class ADACrossMatch(ADA):
 
     def strangeness(self, outputs: Outputs, labels: Tensor) -> Tensor:
         return unknown_objective(self.log_odds(outputs), labels)
+
+    def even_step(self, gradient: Tensor) -> Tensor:
+        """A step of fixed length: a confident image has too little gradient to move otherwise."""
+        length = self.settings.unknown_travel / self.settings.ascent_steps
+        direction = gradient / gradient.abs().amax((1, 2, 3), keepdim=True).clamp(min=1e-30)
+        size = direction.square().mean((1, 2, 3), keepdim=True).sqrt()
+        return length * direction / size.clamp(min=1e-30)
 
     def batch(self, step: int) -> Batch:
         batch = super().batch(step)

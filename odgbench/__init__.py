@@ -9,8 +9,8 @@ from odgbench.version import __version__
 if TYPE_CHECKING:
     from odgbench.api import run, tune
     from odgbench.data.dataset import Dataset
-    from odgbench.engine.batches import Batch, Images
     from odgbench.engine.backbones import Backbone
+    from odgbench.engine.batches import Batch, Images
     from odgbench.engine.method import Context, Method, Outputs, entropy, known_margin
     from odgbench.engine.pool import Pool
     from odgbench.reports.api import plot, report, table

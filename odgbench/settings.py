@@ -79,7 +79,7 @@ class Settings(BaseModel):
     nesterov: bool = setting(False, "use Nesterov's form of momentum")
     weight_decay: float = setting(5e-4, "L2 penalty", ge=0, lenet=0.0, search=[0.0, 5e-4, 5e-3])
     freeze_bn: bool = setting(True, "keep the backbone's BatchNorm statistics as pretrained")
-    freeze_stem: bool = setting(False, "do not train the backbone's first stage")
+    freeze_stem: bool = setting(True, "do not train a ResNet's first stage", lenet=False)
     image_size: int = setting(128, "pixels a side; the default is the backbone's", ge=16, le=1024)
     flip: bool = setting(True, "flip training images at random; the default is the dataset's")
 
@@ -109,7 +109,8 @@ class Settings(BaseModel):
         values: dict[str, Value] = {}
         for name in cls.model_fields:
             declared = cls.declaration(name).recipes
-            values |= {name: declared[recipe] for recipe in recipes[::-1] if recipe in declared}
+            if recipe := next((each for each in recipes if each in declared), None):
+                values[name] = declared[recipe]
         for layer in layers:
             named = {choose(key, cls.model_fields, "setting"): v for key, v in layer.items()}
             if "epochs" in named:
@@ -117,6 +118,10 @@ class Settings(BaseModel):
                     raise UsageError("Set either steps or epochs, not both.")
                 values["steps"] = None
             values |= named
+        return cls.checked(values)
+
+    @classmethod
+    def checked(cls, values: Mapping[str, Value]) -> Self:
         try:
             return cls.model_validate(values)
         except ValidationError as error:

@@ -37,3 +37,23 @@ def real_data():
     if not REAL_DATA or not Path(REAL_DATA).is_dir():
         pytest.skip("needs the real datasets: point ODGBENCH_DATA at them")
     return Path(REAL_DATA).resolve()
+
+
+@pytest.fixture
+def tree(tmp_path):
+    """Three tiny domains a, b and c, of the classes cat, dog, fox and owl."""
+    from support.trees import make_tree
+
+    return make_tree(tmp_path / "pets")
+
+
+@pytest.fixture
+def cli():
+    """Call the command line in this process."""
+    from click.testing import CliRunner
+
+    from odgbench.cli import main
+
+    return lambda *arguments: CliRunner().invoke(
+        main, [*map(str, arguments)], catch_exceptions=False
+    )

@@ -9,7 +9,7 @@ from odgbench.engine.run import Run
 from odgbench.errors import UsageError
 from odgbench.record import Record
 from odgbench.spec import digest
-from odgbench.store import NewerFormat, Store, UnreadableResult
+from odgbench.store import NewerFormat, Store, UnreadableResult, read_record
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,13 @@ class Job:
         except UnreadableResult:
             return None
         return record if record.has_tsne or not run.tsne else None
+
+    def failure(self, run: Run, since: str = "") -> Record | None:
+        try:
+            record = read_record(self.store.path(run.spec, ".failed.json"))
+        except UnreadableResult:
+            return None
+        return record if record.finished_at >= since else None
 
     def fail(self, runs: Iterable[Run], cause: str, device: str) -> None:
         for run in runs:

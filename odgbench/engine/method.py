@@ -178,7 +178,7 @@ class Method(nn.Module):
         features, logits = [], []
         with self.frozen(), torch.no_grad():
             for indices in images.chunks(INFERENCE_BATCH):
-                # Kernels round by batch shape, so one shape makes a score depend on its image alone.
+                # Rounding varies with the batch's shape, so the last batch is padded.
                 outputs = self(images.plain(np.resize(indices, INFERENCE_BATCH)).images)
                 features.append(outputs.features[: len(indices)])
                 logits.append(outputs.logits[: len(indices)])

@@ -11,7 +11,6 @@ from rich.table import Column
 
 from odgbench.engine.job import Job
 from odgbench.messages import console, duration, say
-from odgbench.store import read_record
 
 _SECONDS_BETWEEN_LINES = 60
 
@@ -69,7 +68,8 @@ class Display:
                 hs = fmean(target.metrics["hs"] for target in record.targets.values())
                 outcome = f"hs {hs:.1f}" + (" (sees targets)" if run.spec.sees_targets else "")
             else:
-                outcome = "failed: " + read_record(job.store.path(run.spec, ".failed.json")).error
+                failure = job.failure(run)
+                outcome = f"failed: {failure.error}" if failure else "its record was removed"
             self._line(f"[{self._finished}/{len(self._estimates)}] {run.title}: {outcome}")
 
     def _count(self, key: str, share: float) -> None:

@@ -31,6 +31,7 @@ class Setup:
     backbone: BackboneInfo
     settings: Settings
     defaults: Settings
+    pinned: frozenset[str]  # the settings that the user or the variant gave
     origin: Origin
     tuning_trials: int = 0
 
@@ -162,7 +163,7 @@ def _setups(request: Request, methods: dict[str, MethodRef]) -> Iterator[Setup]:
         defaults = method.Settings.resolve(recipes, given, variant)
         for values, swept in grid(assignments, ref):
             settings = method.Settings.resolve(recipes, given, variant, values)
-            if (method.needs_stem or settings.freeze_stem) and not backbone.has_stem:
+            if method.needs_stem and not backbone.has_stem:
                 raise UsageError(
                     f"{ref.name} would use the backbone's first stage alone, and {backbone.name} "
                     "cannot be split there. Use lenet or one of timm's ResNets."
@@ -170,4 +171,5 @@ def _setups(request: Request, methods: dict[str, MethodRef]) -> Iterator[Setup]:
             origin = Origin(
                 method=name, dataset=request.dataset, backbone=backbone.name, swept=swept
             )
-            yield Setup(request, dataset, ref, backbone, settings, defaults, origin)
+            pinned = frozenset({**variant, **values})
+            yield Setup(request, dataset, ref, backbone, settings, defaults, pinned, origin)

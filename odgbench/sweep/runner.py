@@ -3,12 +3,12 @@
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 from odgbench import cache
+from odgbench.engine.device import choose_devices
 from odgbench.engine.execute import execute
 from odgbench.engine.job import Job, group_into_jobs
 from odgbench.engine.pretrained import LENET, weights_file
@@ -17,7 +17,6 @@ from odgbench.errors import UsageError
 from odgbench.locks import Busy
 from odgbench.messages import count, duration, say
 from odgbench.record import Record
-from odgbench.store import UnreadableResult, read_record
 from odgbench.sweep.estimate import estimate_seconds
 
 _LEAST_FREE_BYTES = 20e6
@@ -55,9 +54,8 @@ def run_all(runs: Sequence[Run], results: Path, placement: Placement, rerun: boo
         for run in job.runs:
             if record := job.finished(run):
                 outcome.done.append(record)
-            else:
-                with suppress(UnreadableResult):
-                    outcome.failed.append(read_record(job.store.path(run.spec, ".failed.json")))
+            elif record := job.failure(run):
+                outcome.failed.append(record)
     return outcome
 
 
@@ -67,6 +65,8 @@ def preview(
     """Whether each run is done, and a line on how long the others would take."""
     pending = _pending(group_into_jobs(runs, results, rerun))
     to_do = {run.spec.key for job in pending for run in job.runs}
+    if placement.slurm:
+        placement = replace(placement, devices=choose_devices(None))
     estimates = estimate_seconds(pending, placement.devices[0])
     line = _forecast(pending, len(runs), estimates, placement)
     return [run.spec.key not in to_do for run in runs], line

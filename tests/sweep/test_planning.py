@@ -1,0 +1,78 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import odgbench
+from odgbench.engine.plugins import find_method
+from odgbench.request import Request
+from odgbench.settings import recipes_for
+from odgbench.sweep.plan import resolve
+from odgbench.sweep.slurm import minutes
+from support.runs import quick_arguments, quick_options, quick_run, stored
+
+
+@pytest.mark.parametrize(
+    ("method", "budget", "lenet", "expected"),
+    [
+        ("erm", "paper", False, {"steps": None, "epochs": 30, "lr": 1e-3, "optimizer": "sgd"}),
+        ("erm", "paper", True, {"steps": 10_000, "lr": 1e-4, "optimizer": "adam"}),
+        ("erm", "cpu", True, {"steps": 2000, "weight_decay": 0}),
+        ("sodgnet", "paper", True, {"batch_size": 160, "lr": 1e-3, "optimizer": "sgd"}),
+        ("sodgnet", "cpu", False, {"steps": 300, "batch_size": 32}),
+        ("onering", "paper", False, {"steps": 4000, "batch_size": 64, "nesterov": True}),
+        ("ada", "paper", False, {"rounds": 3, "ascent_steps": 50, "round_images": None}),
+        ("ada", "cpu", True, {"rounds": 2, "ascent_steps": 10, "round_images": 2048}),
+    ],
+)
+def test_recipes(method, budget, lenet, expected):
+    settings = (
+        find_method(method).load().Settings.resolve(recipes_for(budget, lenet=lenet, toy=False))
+    )
+    assert settings.model_dump(include=set(expected)) == expected
+
+
+def test_a_setting_reaches_the_methods_that_have_it_and_a_named_one_wins():
+    settings = ("erm.lr=0.5", "lr=0.25", "noise=0", "sodgnet:no_sm.epochs=2")
+    methods = ("erm", "openmax", "sodgnet", "sodgnet:no_sm")
+    erm, openmax, full, ablated = (
+        s.settings for s in resolve([Request(methods, settings=settings)])
+    )
+    assert (erm.lr, openmax.lr, full.lr, full.noise) == (0.5, 0.5, 0.25, 0)
+    assert full.steps
+    assert (ablated.steps, ablated.total_steps(64)) == (None, 4)
+
+
+def test_a_sweep_is_a_grid_and_says_what_picking_from_it_means(tree, cli):
+    result = cli("run", *quick_arguments(tree, sweep=["lr=1e-3,3e-3,0.003", "steps=1,2"]))
+    points = {(r.spec.settings["lr"], r.spec.settings["steps"]) for r in stored().done}
+    assert points == {(1e-3, 1), (1e-3, 2), (3e-3, 1), (3e-3, 2)}
+    assert "selection on the test set" in " ".join(result.stdout.split())
+
+
+def test_a_dry_run_lists_what_is_done_and_runs_nothing(tree, cli):
+    quick_run(tree)
+    lines = cli("run", *quick_arguments(tree, seeds="0,1"), "--dry-run").stdout.splitlines()
+    assert lines[:2] == ["done   erm, pets/a, seed 0", "to do  erm, pets/a, seed 1"]
+    assert lines[2].startswith("1 run to do, 1 already done: about")
+    frame = odgbench.run(**quick_options(tree, seeds=[0, 1]), dry_run=True)
+    assert list(frame["status"]) == ["done", "to do"]
+    assert len(stored().done) == 1
+
+
+def test_hours_of_work_point_to_the_cpu_budget(tree, cli):
+    arguments = quick_arguments(tree, budget="paper", set="steps=100000000")
+    assert "--budget cpu" in cli("run", *arguments, "--dry-run").stdout
+
+
+def test_a_dry_run_downloads_nothing(cli, tmp_path):
+    result = cli("run", "--dataset", "digits", "--dry-run")
+    assert result.exit_code == 0
+    assert "not here yet" in result.stdout
+    assert not list(tmp_path.glob("data/**/*.*"))
+
+
+@given(st.integers(0, 9), st.integers(0, 23), st.integers(0, 59))
+def test_slurms_time_formats(days, hours, mins):
+    total = 1440 * days + 60 * hours + mins
+    forms = [f"{total}", f"{total}:00", f"{total // 60}:{mins}:00", f"{days}-{hours}:{mins}"]
+    assert [minutes(form) for form in forms] == [total] * 4
