@@ -2,9 +2,9 @@
 
 from functools import partial
 
+from odgbench import Dataset, Domain, Download, Format
 from odgbench.data import formats
 from odgbench.data.addresses import drive, hugging_face
-from odgbench.data.dataset import Dataset, Domain, Download, Format
 
 _CLASSES = tuple("0123456789")
 _read_parquet = partial(formats.read_parquet, classes=_CLASSES)

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from odgbench import Dataset, Domain, Download
 from odgbench.data.addresses import drive, github_archive
-from odgbench.data.dataset import Dataset, Domain, Download
 
 _OFFICIAL = Download(
     "domain_adaptation_images.tar.gz",

@@ -1,7 +1,7 @@
 """Office-Home: 65 everyday objects as art, clip art, product shots and photos."""
 
+from odgbench import Dataset, Domain, Download
 from odgbench.data.addresses import drive
-from odgbench.data.dataset import Dataset, Domain, Download
 
 _CLASSES = """
     Alarm_Clock Backpack Batteries Bed Bike Bottle Bucket Calculator Calendar Candles Chair

@@ -2,8 +2,8 @@
 
 from functools import partial
 
+from odgbench import Dataset, Domain, Download, Format
 from odgbench.data.addresses import github_archive, hugging_face
-from odgbench.data.dataset import Dataset, Domain, Download, Format
 from odgbench.data.formats import read_parquet
 
 _CLASSES = ("dog", "elephant", "giraffe", "guitar", "horse", "house", "person")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from odgbench.data.dataset import Dataset, Domain, Format, Sample
+from odgbench import Dataset, Domain, Format, Sample
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import Literal
 
 import numpy as np
@@ -89,7 +89,8 @@ class Ascent:
             part = chosen[start : start + ASCENT_BATCH]
             owners = np.searchsorted(offsets, part, "right") - 1
             batches = [origins[i].plain(part[owners == i] - offsets[i]) for i in np.unique(owners)]
-            return sum(batches[1:], batches[0])
+            joined: Batch = reduce(Batch.__add__, batches)
+            return joined
 
         def ascended(start: int) -> Batch:
             return self(originals(start))

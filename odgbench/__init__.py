@@ -8,7 +8,7 @@ from odgbench.version import __version__
 
 if TYPE_CHECKING:
     from odgbench.api import run, tune
-    from odgbench.data.dataset import Dataset
+    from odgbench.data.dataset import Dataset, Domain, Download, Format, Sample
     from odgbench.engine.backbones import Backbone
     from odgbench.engine.batches import Batch, Images
     from odgbench.engine.method import Context, Method, Outputs, entropy, known_margin
@@ -22,10 +22,14 @@ _HOMES = {
     "Batch": "engine.batches",
     "Context": "engine.method",
     "Dataset": "data.dataset",
+    "Domain": "data.dataset",
+    "Download": "data.dataset",
+    "Format": "data.dataset",
     "Images": "engine.batches",
     "Method": "engine.method",
     "Outputs": "engine.method",
     "Pool": "engine.pool",
+    "Sample": "data.dataset",
     "Settings": "settings",
     "entropy": "engine.method",
     "known_margin": "engine.method",
@@ -42,11 +46,15 @@ __all__ = [
     "Batch",
     "Context",
     "Dataset",
+    "Domain",
+    "Download",
+    "Format",
     "Images",
     "Method",
     "Outputs",
     "Pool",
     "RunsFailed",
+    "Sample",
     "Settings",
     "UsageError",
     "__version__",

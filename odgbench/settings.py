@@ -45,7 +45,7 @@ def setting(
     for name in recipes:
         if name not in RECIPES:
             raise TypeError(f"setting() got {name!r}; the recipes are {', '.join(RECIPES)}")
-    info = Field(default, description=help, ge=ge, gt=gt, le=le, lt=lt)
+    info: Any = Field(default, description=help, ge=ge, gt=gt, le=le, lt=lt)
     info.metadata.append(Declaration(recipes, search, post_hoc))
     return info
 

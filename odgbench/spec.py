@@ -68,7 +68,8 @@ class RunSpec(Frozen):
     @property
     def key(self) -> str:
         """The evaluation key: equal for two runs exactly when one can stand for the other."""
-        return digest(self.model_dump())
+        # The fingerprints say what the data is; a folder's name is only a label.
+        return digest(self.model_dump(exclude={"dataset"}))
 
     def training_key(self, target: DomainSpec) -> str:
         """The identity of the model that scores `target`: all that shapes its weights."""

@@ -40,4 +40,4 @@ class Partners:
         # Moving on by 1 to size - 1 places reaches any other image of the class, if there is one.
         same = start + (place + 1 + generator.integers(np.maximum(size - 1, 1))) % size
         other = (start + size + generator.integers(len(by_class) - size)) % len(by_class)
-        return by_class[np.stack([same, other])]
+        return np.stack([by_class[same], by_class[other]])

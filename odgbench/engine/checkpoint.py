@@ -25,7 +25,7 @@ def save_checkpoint(
     path: Path, method: Method, optimizer: torch.optim.Optimizer, history: History
 ) -> None:
     tensors = {f"model/{name}": value for name, value in method.state_dict().items()}
-    numbers = {}
+    numbers: dict[str, Any] = {}
     for index, state in optimizer.state_dict()["state"].items():
         for name, value in state.items():
             (tensors if isinstance(value, Tensor) else numbers)[f"{index}/{name}"] = value

@@ -33,7 +33,8 @@ class Run:
     def title(self) -> str:
         spec = self.spec
         changed = "".join(f" {name}={value}" for name, value in spec.changed.items())
-        return f"{spec.label}{changed}, {spec.dataset}/{spec.source.name}, seed {spec.seed}"
+        split = "" if spec.standard_split else f" ({len(spec.known)} known)"
+        return f"{spec.label}{changed}, {spec.dataset}/{spec.source.name}{split}, seed {spec.seed}"
 
     def targets_by_model(self) -> dict[str, list[ImageSet]]:
         """The targets under each training key: one key, unless the method sees its target."""
@@ -69,5 +70,4 @@ class Run:
             device=device,
             scratch=scratch,
         )
-        built = method(context).to(device)
-        return built.to(memory_format=torch.channels_last)  # type: ignore[call-overload, no-any-return]
+        return method(context).to(device).to(memory_format=torch.channels_last)

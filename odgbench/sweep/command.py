@@ -33,7 +33,7 @@ class Finished:
         command = self.command
         if command.study:
             return summary.summarise_study(command.study, Store(command.results), command.request)
-        return summary.summarise(self.outcome.done, self.outcome.failed)
+        return summary.summarise(self.outcome.done, self.outcome.failed, command.results)
 
     def frame(self) -> "pd.DataFrame":
         from odgbench.reports.summary import tidy
@@ -104,13 +104,14 @@ class Command:
         else:
             placement = Placement(choose_devices(options["device"]), options["jobs"])
             precision = choose_precision(precision, placement.devices[0])
+        results, dry_run = results_dir(options["results"]), options["dry_run"]
         return cls(
             read_request(options),
             options["study"] and str(options["study"]),
-            Planner(data_dir(options["data"]), precision, download=not options["dry_run"]),
+            Planner(data_dir(options["data"]), precision, results, download=not dry_run),
             placement,
-            results_dir(options["results"]),
-            options["dry_run"],
+            results,
+            dry_run,
             options["rerun"],
         )
 
@@ -141,7 +142,8 @@ class Command:
         return Finished(self, run_all(runs, self.results, self.placement, self.rerun))
 
     def _preview(self, setups: Sequence[Setup]) -> Preview:
-        ready, missing = [], {}
+        ready = []
+        missing: dict[str, list[str]] = {}
         for setup in setups:
             try:
                 self.planner.tasks(setup)

@@ -14,7 +14,7 @@ from odgbench.files import atomic
 from odgbench.spec import DomainSpec, digest
 
 SEED = 0
-_MOST_IMAGES = 300  # of each kind, known and unknown, before restyling
+_MOST_IMAGES = 300  # of the known classes, before restyling
 _VERSION = 1
 
 _STYLES: list[Callable[[Image.Image], Image.Image]] = [
@@ -48,7 +48,7 @@ def held_out_task(task: Task, folder: Path) -> Task:
     unknown = generator.permutation(source.rows[~stays])[: max(len(validation), 50)]
     originals = source.pixels()[np.concatenate([smaller.rows[validation], unknown])]
     labels = np.concatenate([smaller.labels[validation], np.full(len(unknown), len(kept))])
-    pixels = np.stack([style(Image.fromarray(image)) for image in originals for style in _STYLES])
+    pixels = np.array([style(Image.fromarray(image)) for image in originals for style in _STYLES])
     file = folder / f"{fingerprint}-{pixels.shape[1]}.npy"
     with atomic(file) as scratch, scratch.open("wb") as stream:
         np.save(stream, pixels)

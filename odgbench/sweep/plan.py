@@ -19,6 +19,7 @@ from odgbench.request import Request
 from odgbench.settings import Settings, recipes_for
 from odgbench.spec import ENGINE_VERSION, RunSpec
 from odgbench.sweep.assignments import grid, read_assignments
+from odgbench.sweep.renamed import under_stored_name
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,11 @@ class Setup:
 
 
 class Planner:
-    def __init__(self, data: Path, precision: str, *, download: bool = True) -> None:
+    def __init__(
+        self, data: Path, precision: str, results: Path | None = None, *, download: bool = True
+    ) -> None:
         self._data, self._precision, self._download = data, precision, download
+        self._results = results
         self._tasks: dict[object, list[Task]] = {}
 
     def runs(self, setups: Iterable[Setup]) -> list[Run]:
@@ -63,7 +67,7 @@ class Planner:
             request.unknown,
         )
         if key not in self._tasks:
-            self._tasks[key] = load_tasks(
+            tasks = load_tasks(
                 setup.dataset,
                 size=size,
                 data=self._data,
@@ -73,6 +77,9 @@ class Planner:
                 unknown=request.unknown,
                 download=self._download,
             )
+            if setup.dataset.root and self._results:
+                tasks = under_stored_name(tasks, self._results)
+            self._tasks[key] = tasks
         return self._tasks[key]
 
     def run(self, setup: Setup, task: Task, seed: int) -> Run:
@@ -94,7 +101,6 @@ class Planner:
             method_version=setup.method.version(),
             trainer=f"{trainer.name}@{trainer.version()}",
             uses_target=trainer.load().needs_target,
-            budget=request.budget,
             settings=settings,
             fit_settings=fit_settings,
             changed={k: v for k, v in (settings | fit_settings).items() if v != defaults[k]},
@@ -111,9 +117,7 @@ class Planner:
             source=task.source.spec,
             targets=tuple(target.spec for target in task.targets),
             seed=seed,
-            select=request.select,
-            score=request.score,
-            threshold=request.threshold,
+            **{name: getattr(request, name) for name in ("budget", "select", "score", "threshold")},
         )
         passes = method.image_passes(setup.settings, source_images)
         return Run(spec, setup.origin, setup.method, setup.backbone, task, passes, request.tsne)

@@ -60,7 +60,8 @@ class _Worker:
         assert self.process.stdout
         with self.process.stdout as stream, suppress(EOFError, pickle.UnpicklingError):
             while True:
-                events.put((self, *pickle.load(stream)))
+                kind, value = pickle.load(stream)
+                events.put((self, kind, value))
         events.put((self, "died", self.process.wait()))
 
 

@@ -87,6 +87,15 @@ def test_what_the_two_keys_depend_on(tree, tmp_path):
     assert keys("osdap", targets=("b",))[0] != keys("osdap", targets=("c",))[0]
 
 
+def test_a_renamed_folder_keeps_its_runs(tree, trainings, empty_cache):
+    quick_run(tree)
+    renamed = tree.rename(tree.with_name("animals"))
+    assert [record.spec.dataset for record in quick_run(renamed, seeds=[0, 1])] == ["pets"] * 2
+    assert len(trainings) == 2
+    (renamed / "b" / "owl" / "000.png").unlink()
+    assert {record.spec.dataset for record in quick_run(renamed)} == {"pets", "animals"}
+
+
 @pytest.mark.parametrize("suffix", [".json", ".npz"])
 def test_a_damaged_result_is_made_again(tree, suffix):
     (record,) = quick_run(tree)
