@@ -47,7 +47,8 @@ class SODGNet(Method):
         super().__init__(context)
         settings = self.settings
         self.styler = _STYLERS[settings.style](self.backbone.stem_width, self.classes, settings)
-        self.mixer = MixingBlock(self.backbone.width) if settings.open_samples == "mixed" else None
+        mixed = settings.open_samples == "mixed"
+        self.mixer = MixingBlock(self.backbone.width, settings) if mixed else None
         self._partners = Partners(self.source.labels, context.seed)
 
     @classmethod

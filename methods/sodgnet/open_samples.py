@@ -7,18 +7,20 @@ from .settings import SODGSettings
 
 
 class MixingBlock(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, settings: SODGSettings) -> None:
         super().__init__()
-        self.share = nn.Sequential(
-            nn.Linear(2 * width, 512),
-            nn.ReLU(),
-            nn.BatchNorm1d(512),
-            nn.Linear(512, width),
-            nn.Sigmoid(),
-        )
+        self._open_gradients = settings.open_gradients
+        hidden, output = nn.Linear(2 * width, 512), nn.Linear(512, width)
+        self.share = nn.Sequential(hidden, nn.ReLU(), nn.BatchNorm1d(512), output, nn.Sigmoid())
+        # A random α stamps each pair of classes with a pattern that no real unknown carries.
+        if settings.mixer_init == "even":
+            nn.init.zeros_(output.weight)
+            nn.init.zeros_(output.bias)
 
     def forward(self, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
         """The blend, and the share of `a` in each of its dimensions."""
+        if not self._open_gradients:
+            a, b = a.detach(), b.detach()
         alpha = self.share(torch.cat([a, b], 1))
         return torch.lerp(b, a, alpha), alpha
 

@@ -11,23 +11,27 @@ _inherited = Method.Settings.with_defaults
 
 
 class SODGSettings(Method.Settings):
-    steps: int | None = _inherited("steps", None, lenet=None)
+    steps: int | None = _inherited("steps", None, lenet=None, toy=500)
     epochs: int = _inherited("epochs", 50)
     batch_size: int = _inherited("batch_size", 160, cpu=32)
-    optimizer: Literal["sgd", "adam"] = _inherited(
-        "optimizer", "sgd", lenet="sgd", lenet_cpu="adam"
-    )
-    lr: float = _inherited("lr", 1e-3, lenet=1e-3, lenet_cpu=1e-4)
+    optimizer: Literal["sgd", "adam"] = _inherited("optimizer", "sgd", lenet="sgd")
+    lr: float = _inherited("lr", 1e-3, lenet=1e-3, lenet_cpu=3e-3, toy=5e-3)
     weight_decay: float = _inherited("weight_decay", 0.0)
 
     style: StyleName = setting("learned", "what restyles the first image")
     open_samples: OpenName = setting("mixed", "what makes examples of the unknown class")
     disc_weight: float = setting(1.0, "weight of L_disc", ge=0)
     margin_weight: float = setting(1.0, "weight of L_sm", ge=0)
-    open_weight: float = setting(1.0, "weight of open rows in L_ce", gt=0, search=(0.25, 4))
+    open_weight: float = setting(1.0, "weight of open rows in L_ce", gt=0, search=(0.5, 1.5))
     noise: float = setting(1.0, "deviation of the style block's noise", ge=0, search=(0.1, 1))
     style_init: Literal["source", "random"] = setting(
         "source", "start new styles at the source's mean style, or as a new layer would"
+    )
+    mixer_init: Literal["even", "random"] = setting(
+        "even", "start the mixing block at α = 1/2, or as a new layer would"
+    )
+    open_gradients: bool = setting(
+        True, "let blended rows train the backbone", lenet=False, search=[True, False]
     )
     mu_low: float = setting(1.5, "least distance of a new mean from the old", ge=0)
     mu_high: float = setting(3.5, "greatest distance of a new mean from the old", ge=0)
@@ -40,6 +44,7 @@ class SODGSettings(Method.Settings):
 _BANDS = [(0.1, 1), (1, 2), (2, 3), (3, 4), (4, 5)]
 
 VARIANTS: dict[str, dict[str, float | str]] = {
+    "literal": {"style_init": "random", "mixer_init": "random", "open_gradients": True},
     "no_disc": {"disc_weight": 0},
     "no_sm": {"margin_weight": 0},
     "no_disc_no_sm": {"disc_weight": 0, "margin_weight": 0},

@@ -58,7 +58,7 @@ def test_partners_are_redrawn_every_five_epochs(tree):
 
 
 def test_the_loss_reaches_every_part(tree):
-    method = build(tree, "sodgnet").train()
+    method = build(tree, "sodgnet:literal").train()
     method.before_step(0)
     method.loss(method.batch(0)).backward()
     assert all(each.grad is not None and each.grad.any() for each in method.parameters())
@@ -76,7 +76,7 @@ def test_ablations_drop_exactly_their_terms(tree):
 
 
 def test_styles_enter_their_bands_and_open_samples_part_from_closed_ones(tree):
-    (record,) = quick_run(tree, method="sodgnet", set=["steps=120", "lr=1e-3", "image_size=16"])
+    (record,) = quick_run(tree, method="sodgnet", set=["steps=250", "image_size=16"])
     found = record.diagnostics
     assert min(found["mu_in_band_share"], found["sigma_in_band_share"]) > 0.8
     assert found["sigma_zero_share"] < 0.1

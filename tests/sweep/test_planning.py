@@ -52,7 +52,10 @@ def test_a_sweep_is_a_grid_and_says_what_picking_from_it_means(tree, cli):
 def test_a_dry_run_lists_what_is_done_and_runs_nothing(tree, cli):
     quick_run(tree)
     lines = cli("run", *quick_arguments(tree, seeds="0,1"), "--dry-run").stdout.splitlines()
-    assert lines[:2] == ["done   erm, pets/a (3 known), seed 0", "to do  erm, pets/a (3 known), seed 1"]
+    assert lines[:2] == [
+        "done   erm, pets/a (3 known), seed 0",
+        "to do  erm, pets/a (3 known), seed 1",
+    ]
     assert lines[2].startswith("1 run to do, 1 already done: about")
     frame = odgbench.run(**quick_options(tree, seeds=[0, 1]), dry_run=True)
     assert list(frame["status"]) == ["done", "to do"]
