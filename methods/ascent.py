@@ -33,7 +33,7 @@ class AscentSettings(Method.Settings):
         "normalised", "the form of the image in which steps are taken", lenet="pixels"
     )
     distance_weight: float = setting(
-        0.1, "penalty on moving the embedding (γ)", ge=0, lenet=1.0, search=(0.1, 10)
+        1.0, "penalty on moving the embedding (γ)", ge=0, search=(0.1, 3)
     )
 
     def round_steps(self, source_images: int) -> list[int]:
@@ -64,17 +64,25 @@ class Ascent:
     settings: AscentSettings
     objective: Callable[[Outputs, Tensor], Tensor]  # from outputs and labels, a value per image
     step: Callable[[Tensor], Tensor]  # from the gradient of those values, the change in pixels
+    # With this, each image is taken from the point of its path where it is highest, not the end.
+    merit: Callable[[Outputs], Tensor] | None = None
 
     def __call__(self, batch: Batch) -> Batch:
-        images, anchor = batch.images, None
+        images, anchor, path, merits = batch.images, None, [], []
         with self.method.frozen(), torch.enable_grad():
             for _ in range(self.settings.ascent_steps):
-                images = images.detach().requires_grad_()
-                outputs = self.method(images)
+                outputs = self.method(images := images.detach().requires_grad_())
                 anchor = outputs.features.detach() if anchor is None else anchor
+                if self.merit:
+                    path.append(images.detach())
+                    merits.append(self.merit(outputs).detach())
                 value = self.value(outputs, batch.labels, anchor)
                 images = images + self.step(torch.autograd.grad(value.sum(), images)[0])
-        return Batch(images.detach().clamp(0, 1), batch.labels)
+            images = images.detach()
+            if self.merit:
+                best = torch.stack([*merits[1:], self.merit(self.method(images))]).argmax(0)
+                images = torch.stack([*path[1:], images])[best, torch.arange(len(batch))]
+        return Batch(images.clamp(0, 1), batch.labels)
 
     def value(self, outputs: Outputs, labels: Tensor, anchor: Tensor) -> Tensor:
         distance = (outputs.features - anchor).square().mean(1)

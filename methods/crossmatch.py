@@ -59,15 +59,19 @@ class ADACrossMatch(ADA):
         super().before_step(step)
         if step in self.round_steps:
             pool, start = self.unknowns, len(self.unknowns)
-            ascent = Ascent(self, self.settings, self.strangeness, self.even_step)
+            ascent = Ascent(self, self.settings, self.strangeness, self.even_step, self.refusal)
             figures = ascent.round([self.source], pool)
             with self.frozen(), torch.no_grad():
                 newest = self(pool.plain(np.arange(start, len(pool))[:64]).images)
-                figures["max_q"] = float(self.log_odds(newest).amax(1).sigmoid().mean())
+                figures["max_q"] = float((-self.refusal(newest)).sigmoid().mean())
             self.diagnostics |= {f"unknown_{name}": value for name, value in figures.items()}
 
     def strangeness(self, outputs: Outputs, labels: Tensor) -> Tensor:
         return unknown_objective(self.log_odds(outputs), labels)
+
+    def refusal(self, outputs: Outputs) -> Tensor:
+        """How firmly all heads say no. J_unk alone would carry images on into another class."""
+        return -self.log_odds(outputs).amax(1)
 
     def even_step(self, gradient: Tensor) -> Tensor:
         """A step of fixed length: a confident image has too little gradient to move otherwise."""
