@@ -17,7 +17,13 @@ ASCENT_BATCH = 32
 class AscentSettings(Method.Settings):
     rounds: int = setting(3, "rounds of ascent (K)", ge=0, le=10, cpu=2)
     round_gap: float = setting(
-        1.0, "time before each round, in round_unit", gt=0, cpu=0.2, lenet=100.0, lenet_cpu=0.2
+        1.0,
+        "time before each round, in round_unit",
+        gt=0,
+        le=1e9,
+        cpu=0.2,
+        lenet=100.0,
+        lenet_cpu=0.2,
     )
     round_unit: Literal["epochs", "steps", "training"] = setting(
         "epochs", "the unit of round_gap", cpu="training", lenet="steps", lenet_cpu="training"

@@ -21,12 +21,12 @@ class WithUnknowns(Batch):
 
 class ADACrossMatch(ADA):
     class Settings(ADA.Settings):
-        consistency_weight: float = setting(1.0, "weight of L_ccr (α)", ge=0, search=(0.1, 10))
+        consistency_weight: float = setting(0.1, "weight of L_ccr (α)", ge=0, search=(0.1, 10))
         unknown_travel: float = setting(
             0.1,
             "RMS length of the path to an unknown, in pixel range",
             gt=0,
-            lenet=1.0,
+            lenet=3.0,
             search=(0.3, 3),
         )
         vote: bool = setting(False, "reject by the one-vs-all heads, not entropy", post_hoc=True)

@@ -61,6 +61,8 @@ class StyleTransfer(Styler):
 
 
 def swap_amplitudes(images: Tensor, donors: Tensor) -> Tensor:
+    if images.is_mps:  # older releases of torch have no complex angle there
+        return swap_amplitudes(images.cpu(), donors.cpu()).to(images.device)
     side = images.shape[-1]
     steps = torch.arange(side, device=images.device)
     low = torch.minimum(steps, side - steps) <= max(1, side // 20)

@@ -50,6 +50,7 @@ class SODGNet(Method):
         mixed = settings.open_samples == "mixed"
         self.mixer = MixingBlock(self.backbone.width, settings) if mixed else None
         self._partners = Partners(self.source.labels, context.seed)
+        self._disc_weight = settings.disc_weight
 
     @classmethod
     def check(cls, settings: SODGSettings, source_images: int) -> None:
@@ -71,6 +72,9 @@ class SODGNet(Method):
         return Outputs(features, self.head(features))
 
     def before_step(self, step: int) -> None:
+        # An untrained network calls everything unknown, and L_disc would hold it there.
+        started = step >= self.settings.disc_delay * self.total_steps
+        self._disc_weight = self.settings.disc_weight * started
         if step == 0:
             with self.frozen(), torch.no_grad():
                 self.styler.calibrate(style_of(self.backbone.stem(self.source.draw(0, 64).images)))
@@ -86,7 +90,7 @@ class SODGNet(Method):
         labels = torch.cat([batch.labels, batch.labels, batch.other.labels])
         return (
             classification_loss(closed, labels, open_, self.settings.open_weight)
-            + self.settings.disc_weight * discrimination_loss(closed, open_)
+            + self._disc_weight * discrimination_loss(closed, open_)
             + rows.restyled.loss
         )
 

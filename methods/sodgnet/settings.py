@@ -21,8 +21,13 @@ class SODGSettings(Method.Settings):
     style: StyleName = setting("learned", "what restyles the first image")
     open_samples: OpenName = setting("mixed", "what makes examples of the unknown class")
     disc_weight: float = setting(1.0, "weight of L_disc", ge=0)
+    disc_delay: float = setting(
+        0.0, "share of training before L_disc starts", ge=0, lt=1, lenet=0.5
+    )
     margin_weight: float = setting(1.0, "weight of L_sm", ge=0)
-    open_weight: float = setting(1.0, "weight of open rows in L_ce", gt=0, search=(0.5, 1.5))
+    open_weight: float = setting(
+        1.0, "weight of open rows in L_ce", gt=0, lenet_cpu=2.0, toy=1.5, search=(0.5, 1.5)
+    )
     noise: float = setting(1.0, "deviation of the style block's noise", ge=0, search=(0.1, 1))
     style_init: Literal["source", "random"] = setting(
         "source", "start new styles at the source's mean style, or as a new layer would"
@@ -44,7 +49,13 @@ class SODGSettings(Method.Settings):
 _BANDS = [(0.1, 1), (1, 2), (2, 3), (3, 4), (4, 5)]
 
 VARIANTS: dict[str, dict[str, float | str]] = {
-    "literal": {"style_init": "random", "mixer_init": "random", "open_gradients": True},
+    "literal": {
+        "style_init": "random",
+        "mixer_init": "random",
+        "open_gradients": True,
+        "disc_delay": 0,
+        "open_weight": 1,
+    },
     "no_disc": {"disc_weight": 0},
     "no_sm": {"margin_weight": 0},
     "no_disc_no_sm": {"disc_weight": 0, "margin_weight": 0},

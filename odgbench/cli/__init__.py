@@ -26,7 +26,7 @@ class _Commands(click.Group):
         except OSError as error:
             status, message = 2, f"Error: {error}. Check the path, its permissions and free space."
         click.echo(message, err=True)
-        ctx.exit(status)
+        raise click.exceptions.Exit(status)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -6,6 +6,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
+from odgbench.engine.device import memory_format
 from odgbench.engine.pretrained import LENET, BackboneInfo, weights_file
 from odgbench.settings import Settings
 
@@ -51,7 +52,7 @@ class Backbone(nn.Module):
         return self
 
     def _run(self, layers: nn.Module, inputs: Tensor) -> Tensor:
-        inputs = inputs.contiguous(memory_format=torch.channels_last)
+        inputs = inputs.contiguous(memory_format=memory_format(inputs.device))
         reduced = torch.autocast(inputs.device.type, torch.bfloat16) if self._bfloat16 else None
         with reduced or nullcontext():
             outputs: Tensor = layers(inputs)

@@ -49,12 +49,22 @@ def _cpu_info(key: str) -> str:
     return next((line.partition(":")[2].strip() for line in lines if line.startswith(key)), "")
 
 
+def memory_format(device: torch.device) -> torch.memory_format:
+    # On MPS, many releases of torch fail in the backward pass of a channels-last network.
+    return torch.contiguous_format if device.type == "mps" else torch.channels_last
+
+
 def prepare(device: torch.device) -> None:
     if device.type == "cuda":
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         torch.cuda.set_device(device)
         torch.backends.cudnn.benchmark = False
         torch.use_deterministic_algorithms(True, warn_only=True)
+        torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+        # The fused attention kernels have no repeatable backward pass.
+        torch.backends.cuda.enable_flash_sdp(False)
+        torch.backends.cuda.enable_mem_efficient_sdp(False)
+        torch.backends.cuda.enable_cudnn_sdp(False)
     elif platform.libc_ver()[0] == "glibc":
         # glibc would hand each step's large buffers back to the system, and fault them in again.
         libc = ctypes.CDLL(None)

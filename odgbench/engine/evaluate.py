@@ -17,11 +17,11 @@ from odgbench.engine.models import ModelFolder
 from odgbench.engine.scores import fit_score
 from odgbench.metrics import best_threshold, closed_accuracy, compute_metrics, source95_threshold
 from odgbench.record import Predictions, TargetResult
-from odgbench.spec import RunSpec
+from odgbench.spec import RunSpec, digest
 
 _CANDIDATE_CHECKPOINTS = 10
 
-# One model's outputs by owner, step and domain, so that its runs compute them once.
+# One model's outputs by method, step and domain, shared by runs that only score them otherwise.
 OutputCache = dict[tuple[str, int, str], Outputs]
 
 
@@ -68,7 +68,7 @@ class Evaluation:
 
     def _restore(self, step: int) -> None:
         method = self._method
-        if step != self._step:
+        if self._spec.select != "last":
             self._folder.load(step, method)
         self._step = step
         seed_all(method.context.device, self._spec.seed)
@@ -93,9 +93,8 @@ class Evaluation:
         return Scored(result, predictions, self._validation, outputs)
 
     def _outputs(self, domain: str, images: Images) -> Outputs:
-        # Runs share outputs unless a forward of the method's own could make them differ.
-        shared = type(self._method).forward is Method.forward
-        key = ("" if shared else self._spec.key, self._step, domain)
+        spec = self._spec
+        key = (digest([spec.method, spec.method_version, spec.fit_settings]), self._step, domain)
         if key not in self._cache:
             self._cache[key] = self._method.infer(images)
         return self._cache[key]

@@ -53,6 +53,8 @@ def _train_and_score(job: Job, runs: list[Run], device: str, progress: Progress)
     _drop_partial_files(job)
     keys = job.training_keys
     with _recording_failure(job, runs, device):
+        if not all(run.has_planned_code() for run in runs):
+            raise UsageError("its code changed after it was planned. Give the command again.")
         for index, key in enumerate(keys):
             _ensure_weights(job, runs, key, device, _share_of(progress, index, len(keys)))
         outputs: dict[str, OutputCache] = {key: {} for key in keys}
@@ -70,6 +72,7 @@ def _ensure_weights(job: Job, runs: list[Run], key: str, device: str, progress: 
     keep = {step for each in runs for step in candidate_steps(each.spec.select, total)}
     missing = [step for step in keep if not folder.holds(step)]
     if not missing:
+        folder.drop_checkpoint()
         say(f"Using the cached weights for {run.title}.")
         return
     if total not in missing:
@@ -165,6 +168,6 @@ def _cause(error: Exception) -> str:
         return str(error)
     if isinstance(error, MemoryError | torch.cuda.OutOfMemoryError) or "allocate" in str(error):
         return "out of memory. Lower batch_size, image_size or --jobs."
-    frames = traceback.extract_tb(error.__traceback__)
-    frame = next(each for each in frames[::-1] if "torch" not in Path(each.filename).parts)
+    frames, library = traceback.extract_tb(error.__traceback__), Path(torch.__file__).parent
+    frame = next(each for each in frames[::-1] if not Path(each.filename).is_relative_to(library))
     return f"{type(error).__name__}: {error} ({Path(frame.filename).name}, line {frame.lineno})"

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from odgbench.engine.recording import failure, now
+from odgbench.engine.recording import failure
 from odgbench.engine.run import Run
 from odgbench.errors import UsageError
 from odgbench.record import Record
@@ -62,9 +62,8 @@ class Job:
             self.store.save_failure(failure(run, device, cause))
 
 
-def group_into_jobs(runs: Iterable[Run], results: Path, rerun: bool = False) -> list[Job]:
+def group_into_jobs(runs: Iterable[Run], results: Path, stale_before: str) -> list[Job]:
     grouped: dict[tuple[str, ...], list[Run]] = {}
     for run in runs:
         grouped.setdefault(tuple(run.targets_by_model()), []).append(run)
-    stale_before = now() if rerun else ""
     return [Job(tuple(group), results.absolute(), stale_before) for group in grouped.values()]

@@ -69,7 +69,9 @@ class Method(nn.Module):
         self.classes = context.classes
         self.source = context.source
         self.backbone = context.backbone
-        self.head = nn.Linear(self.backbone.width, self.classes + self.unknown_logit)
+        self.head = nn.Linear(self.backbone.width, self.classes + self.unknown_logit).to(
+            context.device
+        )
         self.pools: list[Pool] = []
         self.diagnostics: dict[str, float] = {}
 
@@ -105,7 +107,12 @@ class Method(nn.Module):
             return torch.optim.Adam(self.parameter_groups(), **options)
         momentum = self.settings.momentum
         options |= {"momentum": momentum, "nesterov": self.settings.nesterov and momentum > 0}
-        return torch.optim.SGD(self.parameter_groups(), **options)
+        sgd = torch.optim.SGD(self.parameter_groups(), **options)
+        # Fused SGD would fail on a parameter whose first gradient comes later than the others'.
+        for group in sgd.param_groups:
+            for parameter in group["params"]:
+                sgd.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
+        return sgd
 
     def lr_factor(self, step: int) -> float:
         return 1.0

@@ -45,7 +45,8 @@ class MethodRef:
         lineage = [each for each in reversed(self.load().__mro__) if issubclass(each, Method)]
         own = [each for each in lineage if each.__module__.startswith("odgbench.")]
         declared = ".".join(str(vars(each).get("version", 1)) for each in own[1:] or own)
-        texts = [_text_hash(each) for each in lineage if each not in own]
+        homes = [sys.modules[each.__module__] for each in lineage if each not in own]
+        texts = sorted(map(_text_hash, _with_their_helpers(homes)))
         return f"{declared}+{digest([texts, self.load().version])[:8]}" if texts else declared
 
 
@@ -83,7 +84,7 @@ def _from_file(file: Path, name: str) -> MethodRef:
 
 
 def _module(file: Path, code: bytes) -> ModuleType:
-    text_hash = hashlib.sha256(code.replace(b"\r\n", b"\n")).hexdigest()
+    text_hash = _hash(code)
     name = f"odgbench_plugin_{text_hash[:16]}"
     if name not in sys.modules:
         module = sys.modules[name] = ModuleType(name)
@@ -102,8 +103,30 @@ def _is_method(value: object) -> bool:
     return isinstance(value, type) and issubclass(value, Method)
 
 
-def _text_hash(method: type[Method]) -> str:
-    module = sys.modules[method.__module__]
+def _with_their_helpers(homes: list[ModuleType]) -> set[ModuleType]:
+    """The modules, and those of the same package or folder that they take anything from."""
+
+    def is_helper(module: ModuleType, user: ModuleType) -> bool:
+        file = getattr(module, "__file__", None) or ""
+        same_package = module.__name__.partition(".")[0] == user.__name__.partition(".")[0]
+        same_folder = Path(file).parent == Path(user.__file__ or "").parent
+        return file.endswith(".py") and (same_package or same_folder)
+
+    found = list(homes)
+    for user in found:
+        for value in list(vars(user).values()):
+            module = inspect.getmodule(value)
+            if module and module not in found and is_helper(module, user):
+                found.append(module)
+    return set(found)
+
+
+def _text_hash(module: ModuleType) -> str:
     # Kept on the module, so that it describes the code that runs and not a later edit.
-    text_hash = vars(module).get("__text_hash__") or digest(inspect.getsource(module))
-    return str(vars(module).setdefault("__text_hash__", text_hash))
+    if "__text_hash__" not in vars(module):
+        vars(module)["__text_hash__"] = _hash(Path(module.__file__ or "").read_bytes())
+    return str(module.__text_hash__)
+
+
+def _hash(code: bytes) -> str:
+    return hashlib.sha256(code.replace(b"\r\n", b"\n")).hexdigest()

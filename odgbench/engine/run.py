@@ -9,12 +9,12 @@ from odgbench.data.split import split_source
 from odgbench.data.task import ImageSet, Task
 from odgbench.engine.backbones import Backbone
 from odgbench.engine.batches import Decoded
-from odgbench.engine.device import seed_all
+from odgbench.engine.device import memory_format, seed_all
 from odgbench.engine.method import Context, Method
 from odgbench.engine.plugins import MethodRef
 from odgbench.engine.pretrained import BackboneInfo
 from odgbench.record import Origin
-from odgbench.spec import RunSpec
+from odgbench.spec import ENGINE_VERSION, RunSpec
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,11 @@ class Run:
         changed = "".join(f" {name}={value}" for name, value in spec.changed.items())
         split = "" if spec.standard_split else f" ({len(spec.known)} known)"
         return f"{spec.label}{changed}, {spec.dataset}/{spec.source.name}{split}, seed {spec.seed}"
+
+    def has_planned_code(self) -> bool:
+        """A queued job imports its code later than the command that planned it."""
+        planned = (self.spec.engine_version, self.spec.method_version)
+        return planned == (ENGINE_VERSION, self.method.version())
 
     def targets_by_model(self) -> dict[str, list[ImageSet]]:
         """The targets under each training key: one key, unless the method sees its target."""
@@ -61,7 +66,7 @@ class Run:
         seed_all(device, spec.seed)
         context = Context(
             settings=settings,
-            backbone=Backbone(self.backbone, settings, spec.precision),
+            backbone=Backbone(self.backbone, settings, spec.precision).to(device),
             classes=len(spec.known),
             source=Decoded(source, device, subset=train, flip=settings.flip, order=(spec.seed, 0)),
             validation=Decoded(source, device, subset=validation),
@@ -70,4 +75,4 @@ class Run:
             device=device,
             scratch=scratch,
         )
-        return method(context).to(device).to(memory_format=torch.channels_last)
+        return method(context).to(device).to(memory_format=memory_format(device))

@@ -12,6 +12,12 @@ Score = Callable[[Tensor], Tensor]
 _ROWS_AT_ONCE = 256
 
 
+def log_top_probability(logits: Tensor) -> Tensor:
+    """It ranks images as the probability does, but confident ones do not all round to 1."""
+    ordered = logits.sort(1, descending=True).values
+    return -(ordered[:, 1:] - ordered[:, :1]).exp().sum(1).log1p()
+
+
 def knn(train: Tensor, labels: Tensor) -> Score:
     bank, k = normalize(train), min(5, len(train))
     return lambda features: -torch.cdist(normalize(features), bank).kthvalue(k, 1).values
@@ -30,7 +36,7 @@ def mahalanobis(train: Tensor, labels: Tensor) -> Score:
 
 
 FROM_LOGITS: dict[str, Score] = {
-    "msp": lambda logits: logits.softmax(1).amax(1),
+    "msp": log_top_probability,
     "entropy": lambda logits: -entropy(logits),
     "maxlogit": lambda logits: logits.amax(1),
     "energy": lambda logits: logits.logsumexp(1),

@@ -16,8 +16,8 @@ _SECONDS_BETWEEN_LINES = 60
 
 
 class Display:
-    def __init__(self, estimates: Mapping[str, float], workers: int) -> None:
-        """`estimates` holds the seconds that each job, by key, would take on its own."""
+    def __init__(self, estimates: Mapping[str, float], workers: int | None) -> None:
+        """`estimates` holds each job's seconds, by key. With no `workers`, no time is shown."""
         self._estimates, self._workers = estimates, workers
         self._shares = dict.fromkeys(estimates, 0.0)
         self._total, self._done, self._finished = sum(estimates.values()), 0.0, 0
@@ -78,6 +78,8 @@ class Display:
         self._bars.update(self._overall, completed=self._done, left=self._time_left())
 
     def _time_left(self) -> str:
+        if not self._workers:
+            return ""
         # The estimate sets the pace at first, and the measured pace takes over as work is done.
         prior = 0.02 * self._total
         pace = (time.monotonic() - self._started + prior / self._workers) / (self._done + prior)

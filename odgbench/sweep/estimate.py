@@ -1,5 +1,6 @@
 """How long jobs will take, from a brief timing of their backbone on this machine."""
 
+import math
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -43,6 +44,15 @@ def _images_a_second(key: str, run: Run, device: str) -> float:
     file = cache_dir() / "speeds" / key
     with suppress(OSError, ValueError):
         return max(float(file.read_text()), 1e-3)
+    try:
+        rate = _time_backbone(run, device)
+    except (RuntimeError, AssertionError):
+        return math.inf  # the run itself will meet the same error at once, and record it
+    write_text(file, str(rate))
+    return rate
+
+
+def _time_backbone(run: Run, device: str) -> float:
     prepare(torch.device(device))
     settings = Settings.model_validate(
         {name: run.spec.settings[name] for name in Settings.model_fields}
@@ -57,6 +67,4 @@ def _images_a_second(key: str, run: Run, device: str) -> float:
             total.backward()
         total.item()
         timings.append(time.perf_counter() - started)
-    rate = _TIMED_BATCH / min(timings)
-    write_text(file, str(rate))
-    return rate
+    return _TIMED_BATCH / min(timings)

@@ -12,11 +12,14 @@ from odgbench.engine.device import choose_devices
 from odgbench.engine.execute import execute
 from odgbench.engine.job import Job, group_into_jobs
 from odgbench.engine.pretrained import LENET, weights_file
+from odgbench.engine.recording import now
 from odgbench.engine.run import Run
 from odgbench.errors import UsageError
+from odgbench.files import write_text
 from odgbench.locks import Busy
 from odgbench.messages import count, duration, say
 from odgbench.record import Record
+from odgbench.spec import digest
 from odgbench.sweep.estimate import estimate_seconds
 
 _LEAST_FREE_BYTES = 20e6
@@ -39,16 +42,20 @@ class Outcome:
 
 
 def run_all(runs: Sequence[Run], results: Path, placement: Placement, rerun: bool) -> Outcome:
-    jobs = group_into_jobs(runs, results, rerun)
+    jobs = group_into_jobs(runs, results, _stale_before(runs, results, rerun))
     pending = _pending(jobs)
     if pending:
         _check_room(results, cache.models_dir())
+        if rerun:
+            write_text(_rerun_note(runs, results), jobs[0].stale_before)
         cache.models_limit()
         for backbone in {job.runs[0].backbone for job in pending} - {LENET}:
             weights_file(backbone)
         _carry_out(pending, len(runs), placement)
     else:
         say(f"Nothing to train: {_already_done(len(runs))} in {results}. --rerun trains again.")
+    if rerun:
+        _rerun_note(runs, results).unlink(missing_ok=True)
     outcome = Outcome()
     for job in jobs:
         for run in job.runs:
@@ -63,13 +70,25 @@ def preview(
     runs: Sequence[Run], results: Path, placement: Placement, rerun: bool
 ) -> tuple[list[bool], str]:
     """Whether each run is done, and a line on how long the others would take."""
-    pending = _pending(group_into_jobs(runs, results, rerun))
+    pending = _pending(group_into_jobs(runs, results, _stale_before(runs, results, rerun)))
     to_do = {run.spec.key for job in pending for run in job.runs}
     if placement.slurm:
         placement = replace(placement, devices=choose_devices(None))
     estimates = estimate_seconds(pending, placement.devices[0])
     line = _forecast(pending, len(runs), estimates, placement)
     return [run.spec.key not in to_do for run in runs], line
+
+
+def _stale_before(runs: Sequence[Run], results: Path, rerun: bool) -> str:
+    """An interrupted --rerun keeps its starting time, so that the same command carries on."""
+    if not rerun:
+        return ""
+    note = _rerun_note(runs, results)
+    return note.read_text() if note.exists() else now()
+
+
+def _rerun_note(runs: Sequence[Run], results: Path) -> Path:
+    return results / ".locks" / f"rerun-{digest(sorted(run.spec.key for run in runs))}"
 
 
 def _pending(jobs: Sequence[Job]) -> list[Job]:
@@ -82,12 +101,12 @@ def _carry_out(jobs: Sequence[Job], planned: int, placement: Placement) -> None:
     if placement.slurm:
         from odgbench.sweep.slurm import run_on_slurm
 
-        estimates = [job.runs[0].image_passes for job in jobs]
+        estimates = [1.0] * len(jobs)
     else:
         estimates = estimate_seconds(jobs, placement.devices[0])
         say(_forecast(jobs, planned, estimates, placement))
     by_key = {job.key: seconds for job, seconds in zip(jobs, estimates, strict=True)}
-    with Display(by_key, _speed_up(placement)) as display:
+    with Display(by_key, None if placement.slurm else _speed_up(placement)) as display:
         if placement.slurm:
             run_on_slurm(jobs, placement.slurm, placement.devices[0], display)
         elif placement.workers > 1:

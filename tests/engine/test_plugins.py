@@ -7,7 +7,7 @@ import pytest
 from odgbench import UsageError
 from odgbench.registry import METHODS
 from odgbench.testing import check_method
-from support.runs import quick_run, scores_in
+from support.runs import finish, quick_arguments, quick_run, scores_in, start, stored
 
 PAGE = Path(__file__).parents[2] / "docs" / "adding-a-method.md"
 HEADER = "import torch\nfrom odgbench.methods.erm import ERM\n\nclass Mine(ERM):\n"
@@ -54,6 +54,24 @@ def test_editing_the_file_makes_a_new_run_and_moving_it_does_not(tree, tmp_path)
     edited = write_plugin(tmp_path, "    def loss(self, b):\n        return -super().loss(b)\n")
     assert len(quick_run(tree, method=edited, targets="b")) == 2
     assert len(set(scores_in().values())) == 2
+
+
+def test_editing_a_helper_module_makes_a_new_run(tree, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    plugin = write_plugin(tmp_path, "    pass\nfrom my_losses import extra\n")
+    for value in (1, 2):
+        (tmp_path / "my_losses.py").write_text(f"def extra(): return {value}\n")
+        assert finish(start("run", *quick_arguments(tree, method=plugin))).returncode == 0
+    assert len(stored().done) == 2
+
+
+def test_a_part_that_joins_the_loss_late_trains_under_sgd(tree, tmp_path):
+    late = """
+    def before_step(self, step):
+        self.head.requires_grad_(step > 1)
+"""
+    assert quick_run(tree, method=write_plugin(tmp_path, late), set="optimizer=sgd")
 
 
 def test_plugins_of_both_kinds_run_in_workers(tree, tmp_path, register):

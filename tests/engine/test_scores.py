@@ -22,7 +22,7 @@ LABELS = np.arange(30) % 3
 @pytest.mark.parametrize(
     ("name", "reference"),
     [
-        ("msp", lambda z: softmax(z, 1).max(1)),
+        ("msp", lambda z: np.log(softmax(z, 1).max(1))),
         ("entropy", lambda z: -entropy(softmax(z, 1), axis=1)),
         ("maxlogit", lambda z: z.max(1)),
         ("energy", lambda z: logsumexp(z, 1)),
@@ -34,6 +34,11 @@ def test_logit_scores_ignore_the_unknown_logit(tree, name, reference, scale):
     score = scores.fit_score(name, build(tree, "onering"))
     found = score(Outputs(torch.empty(0), torch.from_numpy(logits)))
     assert found.numpy() == pytest.approx(reference(logits[:, :3]))
+
+
+def test_msp_tells_confident_images_apart():
+    scored = scores.log_top_probability(torch.tensor([[20.0, 0], [30, 0], [50, 0]]).double())
+    assert (scored.float().diff() > 0).all()
 
 
 @pytest.mark.parametrize("count", [3, 30])

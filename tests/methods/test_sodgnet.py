@@ -76,7 +76,7 @@ def test_ablations_drop_exactly_their_terms(tree):
 
 
 def test_styles_enter_their_bands_and_open_samples_part_from_closed_ones(tree):
-    (record,) = quick_run(tree, method="sodgnet", set=["steps=250", "image_size=16"])
+    (record,) = quick_run(tree, method="sodgnet", set=["steps=400", "image_size=16"])
     found = record.diagnostics
     assert min(found["mu_in_band_share"], found["sigma_in_band_share"]) > 0.8
     assert found["sigma_zero_share"] < 0.1

@@ -95,6 +95,20 @@ def test_a_damaged_checkpoint_starts_the_run_again(tree, tmp_path, pausing, empt
     assert scores_in() == unbroken_scores(tree, tmp_path, pausing)
 
 
+def test_an_interrupted_rerun_carries_on(tree, tmp_path, pausing, monkeypatch):
+    def interrupt(self, job):
+        raise KeyboardInterrupt
+
+    options = pausing | {"seeds": "0,1", "rerun": True}
+    quick_run(tree, **options)
+    with monkeypatch.context() as patch:
+        patch.setattr(Display, "finish", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            quick_run(tree, **options)
+    quick_run(tree, **options)
+    assert (steps_run(tmp_path).count("0 0"), steps_run(tmp_path).count("1 0")) == (2, 2)
+
+
 def test_two_commands_train_each_run_once(tree, tmp_path, pausing):
     (tmp_path / "pause").touch()
     arguments = quick_arguments(tree, **pausing, seeds="0,1,2")
