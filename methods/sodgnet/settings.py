@@ -26,7 +26,13 @@ class SODGSettings(Method.Settings):
     )
     margin_weight: float = setting(1.0, "weight of L_sm", ge=0)
     open_weight: float = setting(
-        1.0, "weight of open rows in L_ce", gt=0, lenet_cpu=2.0, toy=1.5, search=(0.5, 1.5)
+        1.0,
+        "weight of open rows in L_ce",
+        gt=0,
+        lenet=1.5,
+        lenet_cpu=2.0,
+        toy=1.5,
+        search=(0.5, 1.5),
     )
     noise: float = setting(1.0, "deviation of the style block's noise", ge=0, search=(0.1, 1))
     style_init: Literal["source", "random"] = setting(

@@ -85,7 +85,7 @@ def _from_file(file: Path, name: str) -> MethodRef:
 
 def _module(file: Path, code: bytes) -> ModuleType:
     text_hash = _hash(code)
-    name = f"odgbench_plugin_{text_hash[:16]}"
+    name = f"odgbench_plugin_{digest([str(file), text_hash])}"
     if name not in sys.modules:
         module = sys.modules[name] = ModuleType(name)
         vars(module).update(__file__=str(file), __text_hash__=text_hash)
