@@ -108,15 +108,16 @@ def _text(table: Table) -> str:
 
 
 def _fit(table: Table, cells: list[list[str]]) -> list[list[int]]:
-    """The columns of each part, where column groups would run past the terminal's edge."""
+    """The columns of each part, split at the terminal's edge but never within a group."""
     header = ["  " + max(column, key=len) for column in table.columns]  # as tabulate pads it
     widths = [2 + max(map(len, column)) for column in zip(header, *cells, strict=True)]
     room = shutil.get_terminal_size((10_000, 0)).columns
-    parts: list[list[int]] = [[]]
-    for group, run in groupby(range(len(widths)), lambda index: table.columns[index][0]):
+    parts = [list(range(table.labels))]
+    figures = range(table.labels, len(widths))
+    for _, run in groupby(figures, lambda index: table.columns[index][0] or index):
         indices = list(run)
         crowded = sum(widths[index] for index in parts[-1] + indices) > room
-        if group and crowded and table.columns[parts[-1][-1]][0]:
+        if crowded and len(parts[-1]) > table.labels:
             parts.append(list(range(table.labels)))
         parts[-1] += indices
     return parts

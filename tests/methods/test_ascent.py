@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 import torch
 
+import odgbench
 from odgbench import UsageError
 from odgbench.methods import crossmatch
 from odgbench.methods.ascent import Ascent
-from support.runs import build, plan, quick_run, scores_in
+from support.runs import build, plan, quick_run, scores_in, stored
 
 P, Q = torch.tensor([[0.7, 0.2, 0.1]]), torch.tensor([[0.8, 0.4, 0.1]])
 LABEL = torch.tensor([0])
@@ -88,9 +89,9 @@ def test_rounds_that_would_never_happen_are_refused(tree):
         plan(tree, "ada", "steps=250", budget="paper")
 
 
-def test_synthetic_unknowns_are_rejected_more_often_than_source_images(tree):
-    settings = ["steps=100", "lr=1e-3", "image_size=16", "round_images=21", "ascent_steps=10"]
-    (record,) = quick_run(tree, method="crossmatch", set=settings)
-    found = record.diagnostics
+def test_synthetic_unknowns_are_rejected_more_often_than_source_images():
+    short = {"steps": 250, "lr": 1e-4, "round_gap": 0.3, "round_images": 128, "ascent_steps": 20}
+    odgbench.run("crossmatch", "toydigits", seeds=0, set=short, precision="fp32")
+    found = stored().done[0].diagnostics
     assert found["unknown_rejected_share"] > found["source_rejected_share"] + 0.2
-    assert found["unknown_objective_gain"] > 0
+    assert found["unknown_max_q"] < 0.5
