@@ -1,7 +1,7 @@
 """Feature statistics as style, and the block that invents new ones."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -45,7 +45,7 @@ class Scene:
 class Restyled:
     maps: Tensor
     loss: Tensor | float = 0.0
-    figures: Callable[[], dict[str, Tensor]] = field(default=dict)  # diagnostics, on demand
+    figures: Callable[[], dict[str, Tensor]] = dict  # diagnostics, on demand
 
 
 class Styler(nn.Module):

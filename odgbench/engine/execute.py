@@ -43,7 +43,13 @@ def execute(job: Job, device: str, progress: Progress, *, wait: bool = True) -> 
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.enable_grad())
         if runs := job.pending():
-            _train_and_score(job, runs, device, progress)
+            try:
+                _train_and_score(job, runs, device, progress)
+            except OSError as error:
+                raise UsageError(
+                    f"Cannot write to {job.results} or {cache.models_dir()}: {error.strerror}. "
+                    "Free some space and run the same command; nothing stored was harmed."
+                ) from error
     gc.collect()
     cache.trim_models(keep=job.training_keys)
 
@@ -142,25 +148,11 @@ def _drop_partial_files(job: Job) -> None:
 @contextmanager
 def _recording_failure(job: Job, runs: list[Run], device: str) -> Iterator[None]:
     try:
-        try:
-            yield
-        except Exception as error:
-            if _is_storage_error(error) or isinstance(error, _DiskFull):
-                raise
-            job.fail(runs, _cause(error), device)
-    except OSError as error:
-        raise _DiskFull(
-            f"Cannot write to {job.results} or {cache.models_dir()}: {error.strerror}. "
-            "Free some space and run the same command; nothing stored was harmed."
-        ) from error
-
-
-class _DiskFull(UsageError):
-    """It would fail every other run too, so it stops the command."""
-
-
-def _is_storage_error(error: Exception) -> bool:
-    return isinstance(error, OSError) and error.errno in _STORAGE_ERRORS
+        yield
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in _STORAGE_ERRORS:
+            raise  # it would fail every other run too
+        job.fail(runs, _cause(error), device)
 
 
 def _cause(error: Exception) -> str:

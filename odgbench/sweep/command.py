@@ -1,7 +1,7 @@
 """What `run` and `tune` do, for the command line and Python alike."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -58,7 +58,7 @@ class Preview:
 
     runs: Sequence[Run]
     done: Sequence[bool]
-    lines: Sequence[str] = field(default=())
+    lines: Sequence[str]
 
     def text(self) -> str:
         pairs = zip(self.runs, self.done, strict=True)

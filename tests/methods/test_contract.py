@@ -4,7 +4,6 @@ import pytest
 import torch
 
 import odgbench
-from odgbench import Outputs
 from odgbench.engine.plugins import find_method
 from odgbench.registry import METHODS
 from odgbench.testing import check_method
@@ -67,8 +66,7 @@ def test_logits_scaled_by_100_stay_finite(tree, name):
     gradients = [each.grad for each in method.parameters() if each.grad is not None]
     assert all(each.isfinite().all() for each in [loss, *gradients])
     if not method.reuses:
-        outputs = method.infer(method.source)
-        assert method.score(Outputs(outputs.features, outputs.logits)).isfinite().all()
+        assert method.score(method.infer(method.source)).isfinite().all()
 
 
 @pytest.mark.parametrize("known", ["cat", 1])

@@ -4,7 +4,7 @@ import sys
 import pytest
 import torch
 
-from odgbench.engine import execute
+from odgbench.engine import device, execute
 from support.runs import quick_arguments, stored
 
 
@@ -81,8 +81,6 @@ def test_list_shows_names_and_a_methods_settings(cli):
 
 
 def test_bfloat16_is_chosen_only_where_it_is_native(monkeypatch):
-    from odgbench.engine import device
-
     for flags, expected in [("avx2 avx512f", "fp32"), ("avx2 avx512_bf16", "bf16")]:
         monkeypatch.setattr(device, "_cpu_info", lambda key, flags=flags: flags)
         assert device.choose_precision("auto", "cpu") == expected

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from odgbench import UsageError
 from support.pausing import steps_run, unbroken_scores
 from support.runs import finish, quick_arguments, quick_run, scores_in, start, stored, wait_for
 
@@ -67,7 +68,5 @@ def test_post_hoc_runs_share_a_job_and_a_lost_job_is_a_failure(tree, tmp_path, c
 
 
 def test_options_that_slurm_refuses(tree):
-    from odgbench import UsageError
-
     with pytest.raises(UsageError, match=r"(?s)Slurm refused.*invalid partition"):
         quick_run(tree, slurm={"partition": "nowhere"})
