@@ -1,5 +1,6 @@
 """A report on a dataset as it lies on disk, to read before training on it."""
 
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,8 +20,10 @@ from odgbench.data.task import Task
 from odgbench.errors import UsageError
 from odgbench.messages import count
 from odgbench.names import fold
+from odgbench.paths import data_dir
 
 _MOST_DUPLICATES = 10
+_NEEDS_A_SPLIT = "No problems found in the files. A run needs --source or --known: see above."
 
 
 @dataclass(frozen=True)
@@ -50,8 +53,12 @@ def check_dataset(
         problems.append("There is one domain only. A run needs another to test on.")
     copies = locate(dataset, data, domains_of(pairs))
     if missing := [dataset.part(name) for name in domains_of(pairs) if name not in copies]:
-        command = f"Run `odgbench data download {dataset.name}`, or point --data at a copy."
-        problems.append(f"{describe_missing(dataset, data, missing)} {command}")
+        words = ["odgbench", "data", "download", dataset.name]
+        words += ["--source", ",".join(sources)] * bool(sources)
+        words += ["--targets", ",".join(targets)] * bool(targets)
+        words += ["--data", str(data)] * (data != data_dir())
+        advice = f"Run `{shlex.join(words)}`, or point --data at a copy."
+        problems.append(f"{describe_missing(dataset, data, missing)} {advice}")
     decoded = {name: load_decoded(copy, size) for name, copy in copies.items()}
     if unreadable := describe_unreadable(copies, decoded):
         problems.append(unreadable)
@@ -61,7 +68,8 @@ def check_dataset(
         tasks = make_tasks(dataset, at_hand, copies, decoded, known, unknown)
     except UsageError as error:
         # A folder declares no split, so there may be none to check yet.
-        (remarks if dataset.root and not (known or unknown) else problems).append(str(error))
+        undecided = dataset.root and not (sources or targets or known or unknown)
+        (remarks if undecided else problems).append(str(error))
     notes = [note for name in copies for note in copy_notes(dataset, copies[name], decoded[name])]
     notes += [note for task in tasks for target in task.targets for note in target.spec.notes]
     sections = [
@@ -72,7 +80,7 @@ def check_dataset(
         "\n".join(f"Note: {note}" for note in dict.fromkeys(notes)),
         describe_ignored(copies),
         *(f"Problem: {problem}" for problem in problems),
-        "" if problems else "No problems found.",
+        "" if problems else _NEEDS_A_SPLIT if remarks else "No problems found.",
     ]
     return Findings("\n\n".join(filter(None, sections)), problems, decoded)
 

@@ -24,7 +24,7 @@ def obtain(dataset: Dataset, data: Path, names: list[str], *, download: bool) ->
     if not missing:
         return copies
     if not all(domain.downloads for domain in missing):
-        raise UsageError(_advice(dataset, data, missing, list(copies)))
+        raise UsageError(_advice(dataset, data, missing, names))
     if not download:
         raise DataMissing(describe_missing(dataset, data, missing))
     say(describe_missing(dataset, data, missing))
@@ -35,7 +35,7 @@ def obtain(dataset: Dataset, data: Path, names: list[str], *, download: bool) ->
     copies = locate(dataset, data, names)
     if missing := [domain for domain in missing if domain.name not in copies]:
         causes = "".join(f"\n  {failure}" for failure in failures)
-        advice = _advice(dataset, data, missing, list(copies))
+        advice = _advice(dataset, data, missing, names)
         raise UsageError(f"Could not fetch {dataset.title}:{causes}\n{advice}")
     return copies
 
@@ -55,7 +55,8 @@ def _names(domains: list[Domain]) -> str:
     return ", ".join(domain.name for domain in domains)
 
 
-def _advice(dataset: Dataset, data: Path, missing: list[Domain], present: list[str]) -> str:
+def _advice(dataset: Dataset, data: Path, missing: list[Domain], names: list[str]) -> str:
+    """`names` are all the domains that were asked for, a source first."""
     places = []
     for domain in missing:
         files = [file.name for files in domain.downloads[:1] for file in files]
@@ -66,8 +67,10 @@ def _advice(dataset: Dataset, data: Path, missing: list[Domain], present: list[s
         f"{dataset.title} lacks {_names(missing)}. Put {'; '.join(dict.fromkeys(places))}; "
         "or point --data at a copy that you have."
     )
+    present = [name for name in names if dataset.part(name) not in missing]
     if len(present) > 1:
-        targets = present if dataset.sources == dataset.domains else present[1:]
+        has_its_source = dataset.sources != dataset.domains and present[0] == names[0]
+        targets = present[1:] if has_its_source else present
         advice += f" To go without, use --targets {','.join(targets)}"
         advice += f" and a --source among {', '.join(present)}." if targets is present else "."
     return advice

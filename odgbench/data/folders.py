@@ -20,7 +20,10 @@ _SYSTEM_NAMES = {
     *("$recycle.bin", "system volume information", "lost+found"),
 }
 # Folders that may lie between a domain and its classes.
-_LEVELS = {"images", "train", "val", "crossval", "validation", "test"}
+_LEVELS = {
+    *("images", "train", "training", "test", "testing"),
+    *("val", "valid", "validation", "crossval"),
+}
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """A user's own <domain>/<class>/<image> folder, described as a dataset."""
 
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 from odgbench.data.dataset import Dataset, Domain
@@ -14,7 +15,7 @@ from odgbench.data.folders import (
     walk,
 )
 from odgbench.errors import UsageError
-from odgbench.messages import say
+from odgbench.messages import count, say
 from odgbench.names import fold
 from odgbench.registry import DATASETS
 
@@ -36,14 +37,15 @@ def describe_folder(folder: Path) -> Dataset:
     for path in (Path(entry.path) for entry in entries(root) if is_folder(entry)):
         if path not in domains.values() and any(map(is_image, walk(path))):
             say(f"Ignoring {path}: its images are in no class folder.")
-    spellings = Counter(
-        label
-        for path in domains.values()
-        for label in dict.fromkeys(list_class_folders(path).labels.values())
-    )
+    if loose := sum(is_image(entry.name) and not is_folder(entry) for entry in entries(root)):
+        say(f"Ignoring {count(loose, 'image')} in {root}, outside any domain's folder.")
+    labels = {path: list_class_folders(path).labels for path in domains.values()}
+    spellings = Counter(label for each in labels.values() for label in dict.fromkeys(each.values()))
     classes: dict[str, str] = {}
     for spelling, _ in spellings.most_common():
         classes.setdefault(fold(spelling), spelling)
+    for path, by_image in labels.items():
+        _name_nested_classes(path, by_image, set(classes))
     return Dataset(
         name=name,
         title=name,
@@ -53,6 +55,24 @@ def describe_folder(folder: Path) -> Dataset:
         unused=tuple(sorted(classes.values(), key=fold)),
         root=root,
     )
+
+
+def _name_nested_classes(domain: Path, labels: dict[str, str], classes: set[str]) -> None:
+    """In `extra/cat/`, cats are of the class `extra`, and so would be scored as unknown."""
+    nested: dict[str, str] = {}
+    for folder, label in {n.rpartition("/")[0]: label for n, label in labels.items()}.items():
+        parts = [fold(as_text(part)) for part in folder.split("/")]
+        if fold(label) in parts[:-1] and parts[-1] in classes - {fold(label)}:
+            nested.setdefault(label, folder)
+    for label, folder in nested.items():
+        say(f"Note: {domain / folder} is named like a class, but its images count as {label}.")
+
+
+def shared_classes(root: Path, domains: Iterable[str]) -> set[str]:
+    """The classes that all these domains hold, as `fold` spells them."""
+    folders = domain_folders(root)
+    held = (set(list_class_folders(folders[name]).labels.values()) for name in domains)
+    return set.intersection(*(set(map(fold, each)) for each in held))
 
 
 def domain_folders(root: Path) -> dict[str, Path]:

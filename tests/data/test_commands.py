@@ -82,3 +82,24 @@ def test_download_says_where_the_data_is_or_where_to_put_it(
     assert result.exit_code == 0
     assert words(result)[1] == f"usps: {tmp_path / 'data/digits/usps/usps.t.bz2'}"
     assert "CC BY-SA" in result.stderr
+
+
+def test_check_fails_where_a_run_from_that_source_would(odgbench, tree):
+    shutil.rmtree(tree / "a/owl")
+    (tree / "b/cat").rename(tree / "b/cats")
+    result = odgbench("data", "check", tree, "--source", "a")
+    assert result.exit_code == 2
+    assert "Problem: b has no images of the known class cat" in result.stdout
+
+
+def test_check_offers_the_download_of_what_it_checked(odgbench, tmp_path):
+    options = f"--targets usps_train --data {tmp_path / 'elsewhere'}"
+    result = odgbench("data", "check", "digits", *options.split())
+    assert f"`odgbench data download digits {options}`" in result.stdout
+
+
+def test_going_without_the_source_takes_another(odgbench, tmp_path):
+    files = {name: f for name, f in published.official_digit_files().items() if "idx" not in name}
+    data = published.write(tmp_path / "digits", files)
+    result = odgbench("data", "download", "digits", "--targets", "svhn,usps", "--data", data)
+    assert "--targets svhn,usps and a --source among svhn, usps." in result.stderr

@@ -195,3 +195,20 @@ def test_names_and_folders_are_told_apart(tree, monkeypatch):
         open_dataset("./missing")
     with pytest.raises(UsageError, match="Did you mean 'office31'"):
         open_dataset("ofice-31")
+
+
+def test_train_valid_and_test_folders_are_joined(tree):
+    clean = content(load_own(tree))
+    for level, pattern in (("train", "00[01].png"), ("valid", "002.png"), ("test", "003.png")):
+        for image in list(tree.glob(f"b/*/{pattern}")):
+            image.rename(write(tree / "b" / level / image.parent.name, {"x.txt": b""}) / image.name)
+    assert content(load_own(tree)) == clean
+
+
+def test_images_that_seem_misplaced_are_named(tree, capsys):
+    shutil.copytree(tree / "b/cat", tree / "b/extra/cat")
+    shutil.copy(tree / "b/cat/000.png", tree)
+    open_dataset(str(tree))
+    said = " ".join(capsys.readouterr().err.split())
+    assert "b/extra/cat is named like a class, but its images count as extra." in said
+    assert "Ignoring 1 image in" in said
