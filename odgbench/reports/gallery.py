@@ -56,7 +56,8 @@ def save_figures(
     kind = choose(
         "margins" if name in ("table5", "table6") else name, [*DESCRIPTIONS, "all"], "figure"
     )
-    plots = find_plots(narrowed(results, options), DESCRIPTIONS if kind == "all" else [kind])
+    kinds = DESCRIPTIONS if kind == "all" else [kind]
+    plots = find_plots(narrowed(results, options), kinds, sources=options.sources)
     if not plots:
         study = f" --study {_STUDIES[kind]}" if kind in _STUDIES else ""
         raise UsageError(f"No stored run gives this figure. Start with `odgbench run{study}`.")
@@ -87,8 +88,12 @@ def drawn(
 
 
 def find_plots(
-    results: Results, kinds: Iterable[str] = DESCRIPTIONS, every_source: bool = True
+    results: Results,
+    kinds: Iterable[str] = DESCRIPTIONS,
+    every_source: bool = True,
+    sources: tuple[str, ...] = (),
 ) -> list[Plot]:
+    """`sources` take the place of the known-classes study's own."""
     # The two sweeps have figures of their own, and would crowd the others.
     usual = without_sweeps(results).narrow(
         lambda runs: [run for run in runs if not is_margin(run.spec.label)]
@@ -99,7 +104,7 @@ def find_plots(
         if kind == "margins":
             plots += _margins(results)
         elif kind == "known-classes":
-            plots += _known_classes(results)
+            plots += _known_classes(results, sources)
         elif kind in ("cost", "domains"):
             plots += (_of_panel(kind, panel) for panel in panels)
         else:
@@ -186,8 +191,8 @@ def _margins(results: Results) -> Iterator[Plot]:
                 yield _plot("margins", panel.title + grid.treatment, remark, notes, draw)
 
 
-def _known_classes(results: Results) -> Iterator[Plot]:
-    for title, panels in sweeps(results).items():
+def _known_classes(results: Results, sources: tuple[str, ...]) -> Iterator[Plot]:
+    for title, panels in sweeps(results, sources).items():
         scope = panels[0].headline
         rows = [row for panel in panels for row in panel.rows]
         remark = f"Source: {scope}. {_seeds(rows, scope)} Bars: SD."

@@ -10,7 +10,6 @@ from odgbench.reports.commands import Words, command, repeat
 from odgbench.reports.panels import Panel, Row, has_standard_targets, target_names
 from odgbench.reports.published import BACKBONES, published_sources
 from odgbench.reports.table import Note, Table
-from odgbench.studies.matching import is_benchmark
 
 SEES_TARGETS = Note("† Target images or labels shaped this result, so it is never ranked.")
 SWEPT = Note("‡ Part of a sweep. Picking the best target score is selection on the test set.")
@@ -70,14 +69,27 @@ class Gap(NamedTuple):
 
 def find_gaps(panel: Panel, seeds: set[int], sources: Sequence[str] = ()) -> list[Gap]:
     """The user's rows that lack one of these seeds on some source."""
-    usual = panel.spec.standard_sources if is_benchmark(panel.spec.dataset) else panel.tasks
+    targets = {name for task in panel.tasks.values() for name in target_names(task)}
+    is_standard = all(map(has_standard_targets, panel.tasks.values()))
     found = []
-    for row in panel.rows:
-        wanted = sources or dict.fromkeys([*usual, *sorted(row.cells)])
-        lacking = {name: gap for name in wanted if (gap := seeds - set(row.cells.get(name, ())))}
-        if lacking and not row.reference:
+    for row in _latest_versions(panel):
+        lacking = {
+            name: gap
+            for name in sources or dict.fromkeys([*panel.spec.standard_sources, *sorted(row.cells)])
+            # The only target cannot also be a source.
+            if (is_standard or targets != {name}) and (gap := seeds - set(row.cells.get(name, ())))
+        }
+        if lacking:
             found.append(Gap(row, tuple(lacking), sorted(set.union(*lacking.values()))))
     return found
+
+
+def _latest_versions(panel: Panel) -> list[Row]:
+    """The user's rows, less those of a method that has changed since: no command adds to them."""
+    rows = [row for row in panel.rows if not row.reference]
+    runs = sorted((run for row in rows for run in row.records), key=lambda run: run.finished_at)
+    latest = {run.spec.label: run.spec.method_version for run in runs}
+    return [row for row in rows if row.spec.method_version == latest[row.spec.label]]
 
 
 def gap_notes(panel: Panel, gaps: Iterable[Gap], results: str | None) -> list[Note]:

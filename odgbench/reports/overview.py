@@ -20,27 +20,30 @@ _METRICS = ("acc", "acc_k", "acc_u", "hs")
 
 
 def overview(results: Results, view: View) -> list[Table]:
-    """`results` are already narrowed, so the view's options play no part."""
-    plain = replace(view, options=Request(), not_run=False)
+    """`results` are already narrowed. What the options left out is not reported as missing."""
+    sources = Request(sources=view.options.sources)
+    plain = replace(view, options=sources, not_run=False)
     wide = replace(plain, metrics=view.metrics or _METRICS)
     tables: list[Table] = []
     shown: set[str] = set()
     for names, how in ((MAIN_TABLES, wide), (FURTHER_TABLES, plain)):
         earlier = frozenset(shown)  # so that tables 5 and 6 both show their one set of runs
         for study in map(load_study, names):
-            for part in study_parts(study, results, Request()):
+            for part in study_parts(study, results, sources):
                 if all(run.key in earlier for run in part.results.finished):
                     continue
                 if study.layout == "known-classes":
-                    panels = [panel for each in sweeps(part.results).values() for panel in each]
+                    series = sweeps(part.results, sources.sources).values()
+                    panels = [panel for each in series for panel in each]
                 else:
                     panels = [
                         panel for panel in part.results.panels() if not _keys(panel) <= earlier
                     ]
-                tables += StudyPart(study, part, how).tables(panels)
+                expected = part.only_methods(view.options.methods)
+                tables += StudyPart(study, expected, how).tables(panels)
                 shown.update(*map(_keys, panels))
     leaderboard = load_study(LEADERBOARD)
-    everything = StudyPart(leaderboard, Part("", [], results, declared=False), wide)
+    everything = StudyPart(leaderboard, Part("", [sources], results, declared=False), wide)
     rest = results.narrow(
         lambda runs: [run for run in runs if not (run.key in shown and is_margin(run.spec.label))]
     )

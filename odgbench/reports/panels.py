@@ -150,7 +150,11 @@ class Panel:
         if spec.source.name in self.tasks:
             return _task(self.tasks[spec.source.name]) == _task(spec)
         seen = {each.name: each.fingerprint for t in self.tasks.values() for each in t.targets}
-        return all(seen.get(t.name, t.fingerprint) == t.fingerprint for t in spec.targets)
+        same_images = all(seen.get(t.name, t.fingerprint) == t.fingerprint for t in spec.targets)
+        # One `--targets` must give every source's targets.
+        named = {*seen, *target_names(spec)}
+        tasks = *self.tasks.values(), spec
+        return same_images and all(set(target_names(t)) == named - {t.source.name} for t in tasks)
 
 
 def make_panels(records: Iterable[Record], reference: Iterable[Record] = ()) -> list[Panel]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from odgbench.metrics import METRICS
+from odgbench.names import fold
 from odgbench.reports.frame import ORACLE_METRIC
 from odgbench.reports.notes import SEES_TARGETS, caveats, marked, some
 from odgbench.reports.panels import Panel, Row, Scope, target_names
@@ -40,6 +41,7 @@ class Layout:
     published: bool = True
     order: tuple[str, ...] = ()  # methods, as a study lists them
     absent: tuple[str, ...] = ()  # those of them that get a "not run" line
+    sources: tuple[str, ...] = ()  # those that the runs were narrowed to, if any
 
 
 def show(found: Estimate, metric: str = "") -> str:
@@ -92,7 +94,8 @@ class _Builder:
             lines = self._section(scopes)
         else:
             columns, lines = [("", name) for name in names], []
-            labelled = len(scopes) > 1 or len(self.panel.sources if self.panel else ()) > 1
+            sources = self.panel.sources if self.panel else published_sources(self.dataset)
+            labelled = len(scopes) > 1 or len(sources) > 1
             labels = [("", "source")] * labelled + labels
             for scope in scopes:
                 for index, line in enumerate(self._section([scope])):
@@ -108,7 +111,10 @@ class _Builder:
         if panel and set(panel.sources) != set(sources):
             sources = panel.sources
         if panel is None or (layout.across and layout.absent and not layout.per_target):
-            return [*map(Scope, sources), *[Scope()] * (len(sources) != 1)]
+            wanted = set(map(fold, layout.sources))
+            named = [name for name in sources if not wanted or fold(name) in wanted]
+            has_average = named == sources and len(sources) != 1
+            return [*map(Scope, named or layout.sources), *[Scope()] * has_average]
         *scopes, average = panel.scopes(layout.per_target)
         scopes.sort(key=lambda scope: sources.index(scope.source_name))
         complete = {row for row in panel.rows if len(sources) > 1 and row.runs(average)}

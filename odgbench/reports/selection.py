@@ -10,8 +10,8 @@ from odgbench.reports.panels import Panel, target_names
 from odgbench.reports.results import Results
 from odgbench.request import Request
 from odgbench.spec import RunSpec
-from odgbench.studies.matching import is_benchmark, matching, stored_label
-from odgbench.studies.planning import aim
+from odgbench.studies.matching import matching, stored_label
+from odgbench.studies.planning import aim, is_benchmark, within_domains
 from odgbench.studies.study import Study, load_study
 
 
@@ -30,6 +30,15 @@ class Part:
         stored = {stored_label(run.spec.label): run.spec.label for run in self.results.finished}
         named = dict.fromkeys(name for request in self.requests for name in request.methods)
         return [stored.get(stored_label(name), name) for name in named]
+
+    def only_methods(self, names: tuple[str, ...]) -> "Part":
+        """Expecting runs of no other methods, if any are named."""
+        wanted = set(map(stored_label, names))
+        requests = [
+            replace(each, methods=tuple(m for m in each.methods if stored_label(m) in wanted))
+            for each in self.requests
+        ]
+        return replace(self, requests=requests) if names else self
 
     def requests_for(self, panel: Panel) -> list[Request]:
         """Those whose runs would join this panel."""
@@ -52,10 +61,14 @@ class Part:
 
 
 def study_parts(study: Study, results: Results, options: Request) -> list[Part]:
-    by_dataset = defaultdict(list)
+    by_dataset: dict[str, list[Request]] = {}
     for request in aim(study, options):
-        by_dataset[str(request.dataset)].append(request)
-    parts = [_part(study, results, options, *each, True) for each in by_dataset.items()]
+        requests = by_dataset.setdefault(name := str(request.dataset), [])
+        # A folder need not be at hand, so its domains cannot be looked up.
+        narrow = (options.sources or options.targets) and is_benchmark(name)
+        if fitting := (within_domains(request) if narrow else request):
+            requests.append(fitting)
+    parts = [_part(study, results, options, *each, True) for each in by_dataset.items() if each[1]]
     if study.any_dataset and not options.dataset:
         stored = {run.spec.dataset for run in results.finished + results.failed}
         for name in sorted(stored):
@@ -97,11 +110,17 @@ def _is_resplit(spec: RunSpec) -> bool:
 
 def _by_count(records: list[Record], requests: list[Request], options: Request) -> list[Record]:
     """The runs whose first classes are the known ones, of any method that left the usual split."""
-    found = [
-        run
-        for run in matching(records, replace(requests[0], methods=options.methods))
-        if max(map(fold, run.spec.known)) < min(map(fold, run.spec.unknown))
-    ]
+    runs = matching(records, replace(requests[0], methods=options.methods))
+    splits = {run.spec.known for run in runs}
+    ever_known = {name for known in splits for name in known}
+    # A count passes over the classes that a folder's source lacks, which no run can know.
+    skips = len(splits) > 1 and not is_benchmark(str(requests[0].dataset))
+
+    def has_first_classes(spec: RunSpec) -> bool:
+        last = max(map(fold, spec.known))
+        return all(fold(name) > last for name in spec.unknown if name in ever_known or not skips)
+
+    found = [run for run in runs if has_first_classes(run.spec)]
     resplit = {run.spec.label for run in found if options.known or not run.spec.standard_split}
     return [run for run in found if run.spec.label in resplit]
 
@@ -119,9 +138,9 @@ def count_series(panels: list[Panel]) -> dict[str, list[Panel]]:
     return dict(zip(titles, ordered, strict=True))
 
 
-def sweeps(results: Results) -> dict[str, list[Panel]]:
+def sweeps(results: Results, sources: tuple[str, ...] = ()) -> dict[str, list[Panel]]:
     """The series that have two or more splits besides the usual one."""
-    parts = study_parts(load_study("known-classes"), results, Request())
+    parts = study_parts(load_study("known-classes"), results, Request(sources=sources))
     return {
         title: panels
         for part in parts

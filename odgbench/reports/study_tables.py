@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain
+from pathlib import Path
+from statistics import mode
+from typing import Any
 
 from odgbench.errors import UsageError
 from odgbench.names import fold
@@ -18,7 +21,7 @@ from odgbench.reports.selection import Part, count_series, study_parts
 from odgbench.reports.table import Fields, Note, Table
 from odgbench.request import DEFAULT_SEEDS, Request
 from odgbench.studies.matching import matching, stored_label
-from odgbench.studies.planning import known_counts
+from odgbench.studies.planning import is_benchmark, known_counts
 from odgbench.studies.study import Study
 
 
@@ -66,7 +69,7 @@ class StudyPart:
             *_, last = made = self._draw(panel.title, panel)
             last.data = self._data(panel)
             for table in made:
-                table.notes += self._missing(panel)
+                table.notes += chain(*self._missing(panel))
             tables += made
         return tables
 
@@ -77,7 +80,7 @@ class StudyPart:
         if self.study.layout == "known-classes" or not self.study.published or not tables:
             tables = [Table(f"{self.study.title}: {dataset}")]
         for table in tables:
-            table.notes.append(Note("Not run. To run it:", self._command(Request(dataset=dataset))))
+            table.notes.append(Note("Not run. To run it:", self._command()))
         return tables
 
     def _draw(self, title: str, panel: Panel | None) -> list[Table]:
@@ -106,6 +109,7 @@ class StudyPart:
                 published=study.published,
                 order=tuple(methods),
                 absent=self._absent(panel) if self.view.not_run and is_list else (),
+                sources=tuple(self.part.sources),
             )
             tables = [score_table(title, dataset, panel, layout)]
         for table in tables:
@@ -125,16 +129,20 @@ class StudyPart:
             merged.lines += [["" if i else label, *line] for i, line in enumerate(table.lines)]
             merged.notes += [note for note in table.notes if note != split_note(panel)]
         first = panels[0]
-        expected = known_counts(len(first.spec.known) + len(first.spec.unknown))
+        # A folder's counts depend on what its sources hold, which no record says.
+        classes = len(first.spec.known) + len(first.spec.unknown)
+        expected = known_counts(classes) if is_benchmark(first.spec.dataset) else counts
+        own, by_study = zip(*map(self._missing, panels), strict=True)
+        merged.notes += chain(*own)
         lacking = [
             str(known)
             for known in ([] if self.view.options.known else expected)
-            if known not in counts or any(self._missing(panels[counts.index(known)]))
+            if known not in counts or by_study[counts.index(known)]
         ]
         if lacking:
-            conditions = replace(conditions_of(first.rows[0].first, first), known=(), unknown=())
             text = f"Runs are missing with {some(lacking, 6)} known classes. To run them:"
-            merged.notes.append(Note(text, self._command(conditions)))
+            seeds = tuple(sorted(set().union(*map(self._seeds, panels))))
+            merged.notes.append(Note(text, self._command(first, known=(), unknown=(), seeds=seeds)))
         merged.notes = list(dict.fromkeys(merged.notes))
         merged.data = chain.from_iterable(map(self._data, panels))
         return merged
@@ -154,14 +162,32 @@ class StudyPart:
             ]
         return tuple(dict.fromkeys(absent))
 
-    def _missing(self, panel: Panel) -> list[Note]:
-        """One study command where that fills a gap, and a command of their own for other rows."""
-        study, wanted = self.study, set(map(fold, self.part.sources))
+    def _sources(self, panel: Panel) -> list[str]:
+        """Those that the panel should have, if not the dataset's usual ones."""
+        if wanted := set(map(fold, self.part.sources)):
+            return [name for name in panel.sources if fold(name) in wanted]
+        is_listed = any(self.part.dataset in runs.datasets for runs in self.study.runs)
+        # Not every domain of a folder can be a source, so expect those that have been one.
+        return [] if is_listed or is_benchmark(panel.spec.dataset) else list(panel.tasks)
+
+    def _seeds(self, panel: Panel) -> set[int]:
+        """Those that every row should have."""
         seeds = {run.spec.seed for row in panel.rows if not row.reference for run in row.records}
-        if not seeds or (self.view.not_run and not study.any_method):
+        if not seeds or (self.view.not_run and not self.study.any_method):
             seeds |= {seed for each in self.part.requests for seed in each.seeds or DEFAULT_SEEDS}
-        gaps = find_gaps(panel, seeds, [name for name in panel.sources if fold(name) in wanted])
-        plain = [g for g in gaps if g.row.name == g.row.spec.label and not study.any_method]
+        return seeds
+
+    def _missing(self, panel: Panel) -> tuple[list[Note], list[Note]]:
+        """The gaps that need commands of their own, and those that the study's command fills."""
+        study, sources, seeds = self.study, self._sources(panel), self._seeds(panel)
+        methods = self.part.methods
+        gaps = find_gaps(panel, seeds, sources)
+        plain = [
+            gap
+            for gap in ([] if study.any_method else gaps)
+            if gap.row.name == gap.row.spec.label in methods
+            and set(gap.sources) <= set(sources or panel.spec.standard_sources)
+        ]
         is_expected = self.part.declared and panel.spec.standard_split
         absent = self._absent(panel) if is_expected or not study.any_method else ()
         texts = [f"Not run: {some(absent)}."] * bool(absent)
@@ -169,18 +195,31 @@ class StudyPart:
         notes = gap_notes(
             panel, [gap for gap in gaps if gap not in plain], self.part.results.option
         )
-        if texts:
-            conditions = replace(
-                conditions_of(panel.rows[0].first, panel), seeds=tuple(sorted(seeds))
-            )
-            notes.append(Note(f"{' '.join(texts)} To run them:", self._command(conditions)))
-        return notes
+        if not texts:
+            return notes, []
+        offer = self._command(panel, seeds=tuple(sorted(seeds)))
+        return notes, [Note(f"{' '.join(texts)} To run them:", offer)]
 
-    def _command(self, conditions: Request) -> str:
+    def _command(self, panel: Panel | None = None, **changes: Any) -> str:
+        """The study with the view's options, under the panel's conditions."""
+        part = self.part
         given = {name: value for name, value in vars(self.view.options).items() if value}
-        options = options_of(replace(conditions, **given))
+        # Less the domains of other datasets.
+        given |= {n: getattr(part.requests[0], n) for n in ("sources", "targets") if n in given}
+        given["dataset"] = part.dataset
+        request, precision = Request(**given), []
+        if panel:
+            # A filter, or a stored folder's name, can be short for what `run` takes.
+            given.pop("backbone", None)
+            if not (part.declared and Path(part.dataset).expanduser().is_dir()):
+                del given["dataset"]
+            if not part.sources:
+                given["sources"] = tuple(self._sources(panel))
+            request = replace(conditions_of(panel.rows[0].first, panel), **changes | given)
+            if own := [row.spec.precision for row in panel.rows if not row.reference]:
+                precision = ["--precision", mode(own)]
         study = ["run", "--study", self.study.name]
-        return command(study, options, results=self.part.results.option)
+        return command(study, options_of(request), precision, results=part.results.option)
 
     def _data(self, panel: Panel) -> Iterator[Fields]:
         metrics = list(self.metrics)

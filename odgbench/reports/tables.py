@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from odgbench.errors import UsageError
 from odgbench.metrics import METRICS
-from odgbench.names import choose
+from odgbench.names import choose, fold
+from odgbench.registry import DATASETS, METHODS
 from odgbench.reports.interval import comparison_tables
 from odgbench.reports.overview import overview
 from odgbench.reports.results import Results
@@ -14,7 +16,8 @@ from odgbench.reports.study_tables import View, study_tables
 from odgbench.reports.table import Table
 from odgbench.request import BUDGETS, Request
 from odgbench.studies.catalogue import COST
-from odgbench.studies.matching import matching
+from odgbench.studies.matching import matching, stored_label
+from odgbench.studies.planning import is_benchmark
 from odgbench.studies.study import load_study
 
 Names = str | Sequence[str]
@@ -59,7 +62,34 @@ def narrowed(results: Results, options: Request) -> Results:
     return found
 
 
+def _as_run_takes(options: Request, results: Results) -> Request:
+    """Tables name a folder without its path and a class without its file, but commands cannot."""
+    runs = results.finished + results.failed
+
+    def method(name: str) -> str:
+        known = dict.fromkeys([*METHODS.names(), *(run.spec.method for run in runs)])
+        if ".py" not in name and stored_label(name).partition(":")[0] not in map(fold, known):
+            choose(name, known, "method")
+        found = matching(runs, Request(methods=(name,)), exact=False) if ".py" not in name else []
+        return next((run.origin.method for run in found if ".py:" in run.origin.method), name)
+
+    def dataset(name: str) -> str:
+        if is_benchmark(name) or Path(name).expanduser().is_dir():
+            return name
+        if not (found := matching(runs, Request(dataset=name), exact=False)):
+            choose(name, sorted({*DATASETS.names(), *(r.spec.dataset for r in runs)}), "dataset")
+        paths = (run.origin.dataset for run in found)
+        return next((path for path in paths if matching(found, Request(dataset=path), False)), name)
+
+    methods = tuple(map(method, options.methods))
+    return replace(options, methods=methods, dataset=options.dataset and dataset(options.dataset))
+
+
 def make_tables(name: str | None, results: Results, view: View, compare: Names = ()) -> list[Table]:
+    if compare and (view.metrics or view.per_target):
+        raise UsageError(
+            "--compare gives hs over all targets: leave out --metrics and --per-target."
+        )
     diagnostics = sorted({key for run in results.finished for key in run.diagnostics})
     metrics = (choose(metric, [*METRICS, COST, *diagnostics], "metric") for metric in view.metrics)
     view = replace(view, metrics=tuple(dict.fromkeys(metrics)))
@@ -67,8 +97,11 @@ def make_tables(name: str | None, results: Results, view: View, compare: Names =
         results = narrowed(results, view.options)
         return comparison_tables(results, listed(compare)) if compare else overview(results, view)
     study = load_study(name)
+    view = replace(view, options=_as_run_takes(view.options, results))
     if not compare:
-        return study_tables(study, results, view)
+        if tables := study_tables(study, results, view):
+            return tables
+        raise UsageError(f"No dataset of {name} has the source {', '.join(view.options.sources)}.")
     parts = study_parts(study, results, view.options)
     keys = {run.key for part in parts for run in part.results.finished}
     own = results.narrow(lambda records: [run for run in records if run.key in keys])

@@ -6,10 +6,9 @@ from pathlib import Path
 
 from odgbench.names import fold
 from odgbench.record import Record
-from odgbench.registry import DATASETS
 from odgbench.request import Request
 from odgbench.spec import RunSpec, Value
-from odgbench.studies.planning import plain_label
+from odgbench.studies.planning import is_benchmark, plain_label
 
 _fold = cache(fold)
 
@@ -36,12 +35,6 @@ def matching(records: Iterable[Record], request: Request, exact: bool = True) ->
 def stored_label(name: str) -> str:
     """The form in which a named method equals a stored one. A file's is stored as its class."""
     return plain_label(name.rpartition(".py:")[2])
-
-
-@cache
-def is_benchmark(dataset: str) -> bool:
-    """As against a user's own folder, which has no usual split or sources."""
-    return fold(dataset) in map(fold, DATASETS.names())
 
 
 def _stored_dataset(name: str) -> str:

@@ -2,10 +2,13 @@
 
 import math
 from dataclasses import replace
+from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from odgbench.errors import UsageError
 from odgbench.names import choose, fold
+from odgbench.registry import DATASETS
 from odgbench.request import Request
 
 if TYPE_CHECKING:
@@ -28,7 +31,7 @@ def study_requests(name_or_file: str, options: Request) -> list[Request]:
     return [
         replace(request, known=known)
         for request in requests
-        for known in ([request.known] if request.known else _counts_for(str(request.dataset)))
+        for known in ([request.known] if request.known else _counts_for(request))
     ]
 
 
@@ -36,7 +39,7 @@ def aim(study: "Study", options: Request) -> list[Request]:
     """A method or dataset that the study has narrows it. Any other takes the place of its own."""
     requests = [runs.request(dataset) for runs in study.runs for dataset in runs.datasets]
     if options.dataset:
-        own = [each for each in requests if fold(str(each.dataset)) == fold(options.dataset)]
+        own = [each for each in requests if _same_dataset(str(each.dataset), options.dataset)]
         requests = own or [
             replace(each, dataset=options.dataset, sources=(), targets=(), known=(), unknown=())
             for each in requests
@@ -66,6 +69,21 @@ def aim(study: "Study", options: Request) -> list[Request]:
     return list(dict.fromkeys(aimed))
 
 
+def within_domains(request: Request) -> Request | None:
+    """Less the sources and targets that its dataset lacks; None if that leaves none of either."""
+    has = set(map(fold, _domains(str(request.dataset))))
+    sources = tuple(name for name in request.sources if fold(name) in has)
+    targets = tuple(name for name in request.targets if fold(name) in has)
+    fits = bool(sources) == bool(request.sources) and bool(targets) == bool(request.targets)
+    return replace(request, sources=sources, targets=targets) if fits else None
+
+
+@cache
+def is_benchmark(dataset: str) -> bool:
+    """As against a user's own folder, which has no usual split or sources."""
+    return fold(dataset) in map(fold, DATASETS.names())
+
+
 def plain_label(name: str) -> str:
     """The form in which two spellings of a method are equal."""
     method, colon, variant = fold(name).removesuffix(":full").partition(":")
@@ -85,10 +103,28 @@ def _named_by(name: str, labels: list[str]) -> list[str]:
     return exact or [label for label in labels if plain_label(label).startswith(f"{wanted}:")]
 
 
-def _counts_for(dataset: str) -> range:
+def _same_dataset(first: str, second: str) -> bool:
+    if is_benchmark(first) or is_benchmark(second):
+        return fold(first) == fold(second)
+    return Path(first).expanduser().resolve() == Path(second).expanduser().resolve()
+
+
+def _counts_for(request: Request) -> range:
+    from odgbench.data.loading import open_dataset, pair_domains
+    from odgbench.data.own import shared_classes
+
+    dataset = open_dataset(str(request.dataset))
+    classes = len(dataset.classes)
+    if dataset.root:  # whose sources may lack some of its classes
+        sources = pair_domains(dataset, request.sources, request.targets)
+        classes = min(classes, len(shared_classes(dataset.root, sources)) + 2)
+    return known_counts(classes)
+
+
+def _domains(dataset: str) -> list[str]:
     from odgbench.data.loading import open_dataset
 
-    return known_counts(len(open_dataset(dataset).classes))
+    return [part.name for part in open_dataset(dataset).parts]
 
 
 def _having_domains(requests: list[Request], options: Request) -> list[Request]:
@@ -96,18 +132,9 @@ def _having_domains(requests: list[Request], options: Request) -> list[Request]:
     names = {str(request.dataset) for request in requests}
     if len(names) == 1 or not (options.sources or options.targets):
         return requests
-    from odgbench.data.loading import open_dataset
-
-    domains = {name: open_dataset(name).domains for name in sorted(names)}
+    domains = dict.fromkeys(domain for name in sorted(names) for domain in _domains(name))
     for domain in (*options.sources, *options.targets):
-        choose(domain, dict.fromkeys(d for each in domains.values() for d in each), "domain")
-    kept = []
-    for request in requests:
-        has = set(map(fold, domains[str(request.dataset)]))
-        sources = tuple(name for name in request.sources if fold(name) in has)
-        targets = tuple(name for name in request.targets if fold(name) in has)
-        if bool(sources) == bool(request.sources) and bool(targets) == bool(request.targets):
-            kept.append(replace(request, sources=sources, targets=targets))
-    if not kept:
-        raise UsageError("No dataset of this study has both that source and those targets.")
-    return kept
+        choose(domain, domains, "domain")
+    if kept := list(filter(None, map(within_domains, requests))):
+        return kept
+    raise UsageError("No dataset of this study has both that source and those targets.")

@@ -39,7 +39,7 @@ def test_a_bare_table_shows_four_metrics_beside_the_published_ones(store, cli, c
     text = cli("table").stdout
     assert "Bele et al. 2024" in text
     assert [line.strip() for line in text.splitlines() if "odgbench" in line] == [
-        "odgbench run --study table1 --dataset office31 --budget cpu"
+        "odgbench run --study table1 --dataset office31 --budget cpu --precision fp32"
     ]
 
 
