@@ -1,6 +1,8 @@
 """Matching the names that people type against the valid ones."""
 
+import csv
 import difflib
+import io
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -13,6 +15,18 @@ _MOST_LISTED = 20
 def fold(name: str) -> str:
     """The form in which names are compared: without case, spaces, `-` or `_`."""
     return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def split_names(text: str) -> list[str]:
+    """A comma-separated option. As in CSV, a name that holds a comma goes in double quotes."""
+    parts = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True), [])
+    return [part.strip() for part in parts if part.strip()]
+
+
+def join_names(names: Iterable[str]) -> str:
+    line = io.StringIO()
+    csv.writer(line, lineterminator="").writerow(names)
+    return line.getvalue()
 
 
 def nearest(name: str, valid: Iterable[str], cutoff: float = 0.5) -> str | None:

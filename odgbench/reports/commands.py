@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterable, Sequence
 
+from odgbench.names import join_names
 from odgbench.record import Record
 from odgbench.reports.panels import Panel, assignments, has_standard_targets, target_names
 from odgbench.reports.published import BACKBONES
@@ -22,10 +23,10 @@ def options_of(request: Request) -> Words:
     return (
         *_option("method", *request.methods),
         *_option("dataset", request.dataset),
-        *_option("source", ",".join(request.sources)),
-        *_option("targets", ",".join(request.targets)),
-        *_option("known", str(known) if isinstance(known, int) else ",".join(known)),
-        *_option("unknown", ",".join(request.unknown)),
+        *_option("source", join_names(request.sources)),
+        *_option("targets", join_names(request.targets)),
+        *_option("known", str(known) if isinstance(known, int) else join_names(known)),
+        *_option("unknown", join_names(request.unknown)),
         *_option("seeds", ",".join(map(str, request.seeds)) * (request.seeds != DEFAULT_SEEDS)),
         *_option("budget", request.budget if request.budget != DEFAULT_BUDGET else None),
         *_option("backbone", request.backbone),

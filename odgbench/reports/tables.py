@@ -6,7 +6,7 @@ from pathlib import Path
 
 from odgbench.errors import UsageError
 from odgbench.metrics import METRICS
-from odgbench.names import choose, fold
+from odgbench.names import choose, fold, split_names
 from odgbench.registry import DATASETS, METHODS
 from odgbench.reports.interval import comparison_tables
 from odgbench.reports.overview import overview
@@ -26,7 +26,7 @@ Names = str | Sequence[str]
 def listed(names: Names) -> tuple[str, ...]:
     """From a string with commas, or a list of such."""
     joined = names if isinstance(names, str) else ",".join(names)
-    return tuple(filter(None, map(str.strip, joined.split(","))))
+    return tuple(split_names(joined))
 
 
 def filters(

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from odgbench.errors import UsageError
+from odgbench.names import split_names
 from odgbench.request import Request
 
 
@@ -42,7 +43,7 @@ def _names(given: Any, option: str) -> tuple[str, ...]:
     """Text is split at commas. The items of a list are whole names, so those may hold one."""
     if given is None:
         return ()
-    parts = given.split(",") if isinstance(given, str) else map(str, _listed(given))
+    parts = split_names(given) if isinstance(given, str) else map(str, _listed(given))
     names = tuple(dict.fromkeys(filter(None, map(str.strip, parts))))
     if not names:
         raise UsageError(f"--{option} is empty. Give a value, or leave the option out.")

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 import odgbench
 from odgbench.engine.plugins import find_method
+from odgbench.names import join_names, split_names
 from odgbench.request import Request
 from odgbench.settings import recipes_for
 from odgbench.sweep.plan import resolve
@@ -72,6 +73,18 @@ def test_a_dry_run_downloads_nothing(cli, tmp_path):
     assert result.exit_code == 0
     assert "not here yet" in result.stdout
     assert not list(tmp_path.glob("data/**/*.*"))
+
+
+@given(st.lists(st.text('ab ,"', min_size=1).map(str.strip).filter(bool)))
+def test_any_names_survive_a_comma_separated_option(names):
+    assert split_names(join_names(names)) == names
+
+
+def test_a_class_may_have_a_comma_in_its_name(tree):
+    for folder in tree.glob("*/cat"):
+        folder.rename(folder.with_name("cat, big"))
+    (record,) = quick_run(tree, known='"cat, big", dog')
+    assert record.spec.known == ("cat, big", "dog")
 
 
 @given(st.integers(0, 9), st.integers(0, 23), st.integers(0, 59))
