@@ -16,7 +16,7 @@ class OneRing(Method):
         steps: int | None = Method.Settings.with_defaults("steps", 4000)
         batch_size: int = Method.Settings.with_defaults("batch_size", 64, cpu=32, lenet=32)
         head_lr_factor: float = setting(
-            10.0, "the head's lr over the backbone's", gt=0, lenet=1.0, search=(0.1, 3)
+            1.0, "the head's lr over the backbone's", gt=0, search=(0.3, 3)
         )
         lr_decay: float = setting(0.75, "power of the lr's decay", ge=0, lenet=0.0)
         nesterov: bool = Method.Settings.with_defaults("nesterov", True)

@@ -12,6 +12,7 @@ class OSDAP(Method):
         boundary: float = setting(
             0.5, "the head's goal for p(unknown) (t)", gt=0, lt=1, search=(0.5, 1.5)
         )
+        reversal: float = setting(0.1, "scale of the reversed gradient", gt=0, search=(0.1, 3))
 
     settings: Settings
     unknown_logit = True
@@ -28,15 +29,16 @@ class OSDAP(Method):
     def loss(self, batch: Batch) -> Tensor:
         source, target = self.backbone(batch.images).chunk(2)
         loss = cross_entropy(self.head(source), batch.labels[: len(source)])
-        return loss + boundary_loss(self.head(reverse_gradient(target)), self.settings.boundary)
+        logits = self.head(reverse_gradient(target, self.settings.reversal))
+        return loss + boundary_loss(logits, self.settings.boundary)
 
     def diagnose(self) -> dict[str, float]:
         assert self.context.target is not None
         return {"target_rejected_share": self.rejected_share(self.context.target)}
 
 
-def reverse_gradient(features: Tensor) -> Tensor:
-    return 2 * features.detach() - features
+def reverse_gradient(features: Tensor, scale: float) -> Tensor:
+    return features.detach() + scale * (features.detach() - features)
 
 
 def boundary_loss(logits: Tensor, boundary: float) -> Tensor:

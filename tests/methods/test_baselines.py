@@ -55,10 +55,10 @@ def test_osdap_loss_and_reversal():
     logits = torch.tensor([[0.2, 0.3, 0.5]]).log()
     assert osdap.boundary_loss(logits, 0.5).item() == pytest.approx(math.log(2))
     features = torch.randn(4, requires_grad=True)
-    reversed_ = osdap.reverse_gradient(features)
+    reversed_ = osdap.reverse_gradient(features, 0.5)
     reversed_.sum().backward()
     assert torch.equal(reversed_, features)
-    assert features.grad.tolist() == [-1] * 4
+    assert features.grad.tolist() == [-0.5] * 4
 
 
 def test_osdap_trains_one_marked_model_per_target(tree):
