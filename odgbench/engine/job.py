@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from odgbench.engine.recording import failure
@@ -22,7 +23,7 @@ class Job:
     def training_keys(self) -> list[str]:
         return list(self.runs[0].targets_by_model())
 
-    @property
+    @cached_property  # the display asks for it at every step
     def key(self) -> str:
         return digest(self.training_keys)
 

@@ -58,24 +58,13 @@ class Planner:
 
     def tasks(self, setup: Setup) -> list[Task]:
         request, size = setup.request, setup.settings.image_size
-        key = (
-            request.dataset,
-            size,
-            request.sources,
-            request.targets,
-            request.known,
-            request.unknown,
-        )
+        split = {
+            name: getattr(request, name) for name in ("sources", "targets", "known", "unknown")
+        }
+        key = (request.dataset, size, *split.values())
         if key not in self._tasks:
             tasks = load_tasks(
-                setup.dataset,
-                size=size,
-                data=self._data,
-                sources=request.sources,
-                targets=request.targets,
-                known=request.known,
-                unknown=request.unknown,
-                download=self._download,
+                setup.dataset, size=size, data=self._data, download=self._download, **split
             )
             if setup.dataset.root and self._results:
                 tasks = under_stored_name(tasks, self._results)
@@ -84,6 +73,7 @@ class Planner:
 
     def run(self, setup: Setup, task: Task, seed: int) -> Run:
         method, trainer, request = setup.method.load(), setup.method.trainer(), setup.request
+        trained_as = trainer.load()
         source_images = len(split_source(task.source, seed)[0])
         try:
             method.check(setup.settings, source_images)
@@ -91,7 +81,7 @@ class Planner:
             raise UsageError(f"{setup.method.name}: {error}") from None
         settings, fit_settings = setup.settings.partition()
         # What a post-hoc method adds to its trainer's settings cannot shape the weights.
-        for name in [name for name in settings if name not in trainer.load().Settings.model_fields]:
+        for name in [name for name in settings if name not in trained_as.Settings.model_fields]:
             fit_settings[name] = settings.pop(name)
         defaults = setup.defaults.model_dump(mode="json")
         spec = RunSpec(
@@ -100,7 +90,7 @@ class Planner:
             variant=setup.method.variant,
             method_version=setup.method.version(),
             trainer=f"{trainer.name}@{trainer.version()}",
-            uses_target=trainer.load().needs_target,
+            uses_target=trained_as.needs_target,
             settings=settings,
             fit_settings=fit_settings,
             changed={k: v for k, v in (settings | fit_settings).items() if v != defaults[k]},
