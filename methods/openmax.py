@@ -20,6 +20,7 @@ class OpenMax(ERM):
 
     settings: Settings
     reuses = "erm"
+    fitted = ("means", "locations", "scales")
 
     def fit(self) -> None:
         logits = self.infer(self.source).logits.cpu().double()

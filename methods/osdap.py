@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from odgbench import Batch, Method, setting
+from odgbench import Batch, Method, UsageError, setting
 
 
 class OSDAP(Method):
@@ -17,6 +17,11 @@ class OSDAP(Method):
     settings: Settings
     unknown_logit = True
     needs_target = True
+
+    @classmethod
+    def check(cls, settings: Settings, source_images: int) -> None:
+        if settings.freeze_backbone:
+            raise UsageError("it adapts the backbone to the target, so that cannot be frozen.")
 
     @classmethod
     def image_passes(cls, settings: Settings, source_images: int) -> float:

@@ -15,6 +15,7 @@ PARTS = {
     "models": "trained weights and checkpoints",
     "images": "decoded images",
     "backbones": "pretrained weights",
+    "features": "features of frozen backbones",
     "trials": "tuning trials",
     "speeds": "this machine's measured speed",
 }

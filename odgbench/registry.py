@@ -1,7 +1,10 @@
 """Methods and datasets, found through entry points. Listing them imports none of them."""
 
+import sys
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
 
 from odgbench.errors import UsageError
 from odgbench.names import choose, fold
@@ -14,7 +17,7 @@ class Registry:
 
     def entries(self) -> dict[str, EntryPoint]:
         found: dict[str, EntryPoint] = {}
-        for entry in entry_points(group=self.group):
+        for entry in _installed(self.group, _search_path()):
             first = found.setdefault(fold(entry.name), entry)
             if first is not entry:
                 raise UsageError(
@@ -37,6 +40,17 @@ class Registry:
                 f"The {self.kind} {entry.name!r} cannot be imported from {_describe(entry)}: "
                 f"{type(error).__name__}: {error}. Fix or reinstall that package."
             ) from error
+
+
+def _search_path() -> tuple[object, ...]:
+    folders = filter(Path.exists, map(Path, sys.path))
+    return tuple((folder, folder.stat().st_mtime_ns) for folder in folders)
+
+
+@cache
+def _installed(group: str, search_path: tuple[object, ...]) -> tuple[EntryPoint, ...]:
+    """Read again only when a package may have come or gone: a scan opens them all."""
+    return tuple(entry_points(group=group))
 
 
 def _describe(entry: EntryPoint) -> str:

@@ -12,7 +12,7 @@ from odgbench.names import choose
 from odgbench.spec import Value
 
 # The recipes that may override a default. Where several apply, the first one wins.
-RECIPES = ("smoke", "toy", "lenet_cpu", "lenet", "cpu")
+RECIPES = ("smoke", "toy", "lenet_cpu", "lenet", "non_resnet", "digits", "cpu")
 
 Search = tuple[float, float] | list[Value]
 
@@ -50,9 +50,20 @@ def setting(
     return info
 
 
-def recipes_for(budget: str, *, lenet: bool, toy: bool) -> list[str]:
+def recipes_for(
+    budget: str, *, lenet: bool, toy: bool, non_resnet: bool = False, digits: bool = False
+) -> list[str]:
+    """`digits` says that the dataset's own backbone is LeNet."""
     short = toy or budget != "paper"
-    applies = (budget == "smoke", toy, lenet and short, lenet, short)
+    applies = (
+        budget == "smoke",
+        toy,
+        lenet and short,
+        lenet,
+        non_resnet,
+        digits and not lenet,
+        short,
+    )
     return [name for name, applied in zip(RECIPES, applies, strict=True) if applied]
 
 
@@ -80,6 +91,7 @@ class Settings(BaseModel):
     weight_decay: float = setting(5e-4, "L2 penalty", ge=0, lenet=0.0, search=[0.0, 5e-4, 5e-3])
     freeze_bn: bool = setting(True, "keep the backbone's BatchNorm statistics as pretrained")
     freeze_stem: bool = setting(True, "do not train a ResNet's first stage", lenet=False)
+    freeze_backbone: bool = setting(False, "train none of it, and compute its features once")
     image_size: int = setting(128, "pixels a side; the default is the backbone's", ge=16, le=1024)
     flip: bool = setting(True, "flip training images at random; the default is the dataset's")
 
@@ -131,6 +143,8 @@ class Settings(BaseModel):
 
     def partition(self) -> tuple[dict[str, Value], dict[str, Value]]:
         """The values that shape the weights, and the post-hoc ones."""
-        values = self.model_dump(mode="json")
+        # Left out when off, which keeps the keys of the runs that were stored without it.
+        unused = set() if self.freeze_backbone else {"freeze_backbone"}
+        values = self.model_dump(mode="json", exclude=unused)
         post_hoc = {name: v for name, v in values.items() if self.declaration(name).post_hoc}
         return {name: v for name, v in values.items() if name not in post_hoc}, post_hoc

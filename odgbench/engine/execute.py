@@ -16,6 +16,7 @@ from odgbench.engine.device import prepare
 from odgbench.engine.evaluate import Evaluation, OutputCache, Scored, candidate_steps
 from odgbench.engine.job import Job
 from odgbench.engine.loop import Diverged, train
+from odgbench.engine.memo import save_shared_memos
 from odgbench.engine.models import ModelFolder
 from odgbench.engine.recording import success
 from odgbench.engine.run import Run
@@ -45,6 +46,7 @@ def execute(job: Job, device: str, progress: Progress, *, wait: bool = True) -> 
         if runs := job.pending():
             try:
                 _train_and_score(job, runs, device, progress)
+                save_shared_memos()
             except OSError as error:
                 raise UsageError(
                     f"Cannot write to {job.results} or {cache.models_dir()}: {error.strerror}. "

@@ -59,6 +59,7 @@ class Method(nn.Module):
     needs_stem: ClassVar[bool] = False  # it calls `backbone.stem` and `backbone.rest` apart
     needs_target: ClassVar[bool] = False  # it trains on unlabelled target images, and is marked
     reuses: ClassVar[str | None] = None  # the method whose weights a post-hoc method takes
+    fitted: ClassVar[tuple[str, ...]] = ()  # the tensor attributes that hold all `fit` learns
 
     settings: Settings
 

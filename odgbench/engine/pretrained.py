@@ -1,10 +1,13 @@
-"""Fetching timm's weights once. Later commands need neither the network nor timm to plan."""
+"""Fetching a backbone's weights once. Later commands need neither the network nor timm to plan."""
 
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
+from torch import Tensor
 
+from odgbench.engine.own_weights import OwnWeights, find_own_weights
 from odgbench.engine.tensorfile import checksum, load_tensors, save_tensors
 from odgbench.errors import UsageError
 from odgbench.files import write_text
@@ -13,17 +16,30 @@ from odgbench.names import fold, nearest
 from odgbench.paths import cache_dir
 from odgbench.spec import Frozen, digest
 
-_PROTOCOL_SIZES = {"resnet18": 128}
+_PROTOCOL_SIZE, _DINOV2_SIZE = 128, 224
+_LEAST_CLASSES = 100  # a classifier of fewer says little about anything else
 
 
 class BackboneInfo(Frozen):
-    name: str
+    name: str  # timm's, or ARCHITECTURE@HASH for a user's own weights
     weights: str = ""  # a hash; empty when trained from scratch
     image_size: int
     fixed_size: bool = False  # the network is built for one input size
     has_stem: bool  # it can be run in two halves, with feature maps between them
     mean: tuple[float, ...] = (0.485, 0.456, 0.406)
     std: tuple[float, ...] = (0.229, 0.224, 0.225)
+    origin: str = ""  # where a user's own weights are, as `--backbone` takes it
+
+    @property
+    def architecture(self) -> str:
+        return self.name.partition("@")[0]
+
+    @property
+    def usual_size(self) -> int:
+        if self.architecture.partition(".")[0] == "resnet18":
+            return _PROTOCOL_SIZE
+        # timm lists DINOv2 at 518 pixels, but it is trained and used to classify at 224.
+        return _DINOV2_SIZE if "dinov2" in self.name else self.image_size
 
 
 LENET = BackboneInfo(name="lenet", image_size=28, has_stem=True)
@@ -32,7 +48,8 @@ LENET = BackboneInfo(name="lenet", image_size=28, has_stem=True)
 def find_backbone(name: str) -> BackboneInfo:
     if fold(name) == LENET.name:
         return LENET
-    index = cache_dir() / "backbones" / f"{digest(name)}.json"
+    own = find_own_weights(name)
+    index = cache_dir() / "backbones" / f"{digest(own.stamp() if own else name)}.json"
     with suppress(OSError, ValidationError):
         return BackboneInfo.model_validate_json(index.read_bytes())
     info = _fetch(name)
@@ -42,12 +59,30 @@ def find_backbone(name: str) -> BackboneInfo:
 
 def weights_file(info: BackboneInfo) -> Path:
     """The checked file of a pretrained backbone's weights, fetched again if it is not whole."""
-    if load_tensors(_path(info)) is None and _fetch(info.name).weights != info.weights:
+    source = info.origin or info.name
+    if load_tensors(_path(info)) is None and _fetch(source).weights != info.weights:
         raise UsageError(
-            f"The published weights of {info.name} have changed. "
+            f"The weights of {source} have changed. "
             "Run `odgbench cache --clear` to use the new ones."
         )
     return _path(info)
+
+
+def classifier_weights(info: BackboneInfo) -> dict[str, Tensor]:
+    """The linear layer that the backbone was pretrained with. Empty if it has no such layer."""
+    path = cache_dir() / "backbones" / f"{info.weights}-{digest(info.name)}.safetensors"
+    if stored := load_tensors(path):
+        return stored[0]
+    weights_file(info)
+    own = find_own_weights(info.origin) if info.origin else None
+    network = _load(own) if own else _download(info.name, with_classifier=True)
+    layer = network.pretrained_cfg.get("classifier")
+    state = own.read() if own else network.state_dict()
+    found = {key: state[name] for key in ("weight", "bias") if (name := f"{layer}.{key}") in state}
+    is_linear = "weight" in found and found["weight"].dim() == 2
+    is_broad = is_linear and len(found["weight"]) >= _LEAST_CLASSES
+    save_tensors(path, found if is_broad else {}, {})
+    return found if is_broad else {}
 
 
 def _path(info: BackboneInfo) -> Path:
@@ -57,33 +92,64 @@ def _path(info: BackboneInfo) -> Path:
 def _fetch(name: str) -> BackboneInfo:
     import timm
 
-    valid = timm.list_pretrained()
-    if name not in valid and not timm.is_model_pretrained(name):
-        suggestion = nearest(name, [LENET.name, *valid])
-        raise UsageError(
-            f"Unknown backbone {name!r}. "
-            + (f"Did you mean {suggestion!r}? " if suggestion else "")
-            + "Use lenet, or a pretrained model from timm.list_pretrained()."
-        )
-    say(f"Getting the weights of {name}.")
-    try:
-        network = timm.create_model(name, pretrained=True, num_classes=0)
-    except Exception as error:
-        raise UsageError(
-            f"The weights of {name} could not be downloaded from huggingface.co "
-            f"({type(error).__name__}). Check the connection, or run this once on a machine that "
-            f"has one and copy its cache folder to {cache_dir()}."
-        ) from error
-    config = dict(vars(network)["pretrained_cfg"])
+    own = find_own_weights(name)
+    network = _load(own) if own else _download(name)
+    config = dict(network.pretrained_cfg) | (own.config if own else {})
     weights = network.state_dict()
+    hashed = checksum(weights)
+    name = ".".join(filter(None, [config["architecture"], config.get("tag")]))
+    if own:
+        identity = [checksum(own.read()), config["mean"], config["std"]]
+        name = f"{own.architecture}@{digest(identity)[:8]}"
     info = BackboneInfo(
-        name=".".join(filter(None, [config["architecture"], config.get("tag")])),
-        weights=checksum(weights),
-        image_size=_PROTOCOL_SIZES.get(config["architecture"], config["input_size"][-1]),
+        name=name,
+        weights=hashed,
+        image_size=config["input_size"][-1],
         fixed_size=config.get("fixed_input_size", False),
         has_stem=isinstance(network, timm.models.resnet.ResNet),
         mean=config["mean"],
         std=config["std"],
+        origin=own.text if own else "",
     )
     save_tensors(_path(info), weights, {})
     return info
+
+
+def _load(own: OwnWeights) -> Any:
+    import timm
+
+    if not timm.is_model(own.architecture):
+        raise _unknown(own.architecture, timm.list_models())
+    try:
+        network = timm.create_model(own.architecture, num_classes=0)
+    except RuntimeError:  # timm has the architecture, but not the tag after its dot
+        raise _unknown(own.architecture, timm.list_pretrained()) from None
+    own.load_into(network)
+    return network
+
+
+def _download(name: str, *, with_classifier: bool = False) -> Any:
+    import timm
+
+    valid = timm.list_pretrained()
+    if name not in valid and not timm.is_model_pretrained(name):
+        raise _unknown(name, [LENET.name, *valid])
+    say(f"Getting the weights of {name}.")
+    try:
+        return timm.create_model(name, pretrained=True, num_classes=None if with_classifier else 0)
+    except Exception as error:
+        raise UsageError(
+            f"The weights of {name} could not be downloaded from huggingface.co "
+            f"({type(error).__name__}). Check the connection, or give a file of its weights, as "
+            f"in --backbone {name}:model.safetensors."
+        ) from error
+
+
+def _unknown(name: str, valid: list[str]) -> UsageError:
+    suggestion = nearest(name, valid)
+    return UsageError(
+        f"Unknown backbone {name!r}. "
+        + (f"Did you mean {suggestion!r}? " if suggestion else "")
+        + "Use lenet, a model from timm.list_pretrained(), or ARCHITECTURE:FILE for your own "
+        "weights."
+    )

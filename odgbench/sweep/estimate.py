@@ -55,7 +55,7 @@ def _images_a_second(key: str, run: Run, device: str) -> float:
 def _time_backbone(run: Run, device: str) -> float:
     prepare(torch.device(device))
     settings = Settings.model_validate(
-        {name: run.spec.settings[name] for name in Settings.model_fields}
+        {k: v for k, v in run.spec.settings.items() if k in Settings.model_fields}
     )
     backbone = Backbone(run.backbone, settings, run.spec.precision).to(device).train()
     images = torch.zeros(_TIMED_BATCH, 3, settings.image_size, settings.image_size, device=device)

@@ -148,8 +148,14 @@ def _setups(request: Request, methods: dict[str, MethodRef]) -> Iterator[Setup]:
     assignments = read_assignments(request.settings, request.sweeps, list(methods.values()))
     dataset = open_dataset(request.dataset)
     backbone = find_backbone(request.backbone or dataset.backbone)
-    recipes = recipes_for(request.budget, lenet=backbone == LENET, toy=dataset.toy)
-    given = {"image_size": backbone.image_size, "flip": dataset.flip}
+    recipes = recipes_for(
+        request.budget,
+        lenet=backbone == LENET,
+        toy=dataset.toy,
+        non_resnet=not backbone.has_stem,
+        digits=dataset.backbone == LENET.name,
+    )
+    given = {"image_size": backbone.usual_size, "flip": dataset.flip}
     for name in request.methods:
         ref = methods[name]
         method = ref.load()
@@ -157,13 +163,18 @@ def _setups(request: Request, methods: dict[str, MethodRef]) -> Iterator[Setup]:
         defaults = method.Settings.resolve(recipes, given, variant)
         for values, swept in grid(assignments, ref):
             settings = method.Settings.resolve(recipes, given, variant, values)
-            if method.needs_stem and not backbone.has_stem:
-                raise UsageError(
-                    f"{ref.name} would use the backbone's first stage alone, and {backbone.name} "
-                    "cannot be split there. Use lenet or one of timm's ResNets."
-                )
-            origin = Origin(
-                method=name, dataset=request.dataset, backbone=backbone.name, swept=swept
-            )
+            _check_backbone(ref, backbone, settings)
+            named = backbone.origin or backbone.name
+            origin = Origin(method=name, dataset=request.dataset, backbone=named, swept=swept)
             pinned = frozenset({**variant, **values})
             yield Setup(request, dataset, ref, backbone, settings, defaults, pinned, origin)
+
+
+def _check_backbone(method: MethodRef, backbone: BackboneInfo, settings: Settings) -> None:
+    if method.load().needs_stem and not backbone.has_stem:
+        raise UsageError(
+            f"{method.name} would use the backbone's first stage alone, and {backbone.name} "
+            "cannot be split there. Use lenet or one of timm's ResNets."
+        )
+    if settings.freeze_backbone and backbone == LENET:
+        raise UsageError("lenet starts from random weights, so freeze_backbone needs another.")

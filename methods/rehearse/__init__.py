@@ -1,0 +1,5 @@
+"""Rehearse, odgbench's own method."""
+
+from .network import Rehearse
+
+__all__ = ["Rehearse"]

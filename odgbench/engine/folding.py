@@ -1,0 +1,58 @@
+"""A faster stand-in for ResNet layers whose weights are not being trained."""
+
+import copy
+from itertools import chain, pairwise
+
+import torch
+from torch import nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+Stamps = list[tuple[int, int]]
+
+
+def stamps(layers: nn.Module) -> Stamps | None:
+    """Numbers that change when the layers' weights do. None if they are training, or watched."""
+    found = []
+    for module in layers.modules():
+        learns_statistics = module.training and isinstance(module, nn.BatchNorm2d)
+        if learns_statistics or module._forward_hooks or module._forward_pre_hooks:
+            return None
+        for tensor in chain(module.parameters(recurse=False), module.buffers(recurse=False)):
+            if tensor.requires_grad:
+                return None
+            found.append((tensor.data_ptr(), tensor._version))
+    return found
+
+
+class Folder:
+    """Keeps a copy of some layers, with each BatchNorm folded into its convolution."""
+
+    def __init__(self, layers: nn.Module, dtype: torch.dtype) -> None:
+        self._layers, self._dtype = layers, dtype
+        self._as_built = list(layers.modules())
+        self._copy: nn.Module | None = None
+        self._stamps: Stamps = []
+
+    def current(self) -> nn.Module | None:
+        """The copy, or None where it would not act as the layers do."""
+        now = stamps(self._layers)
+        if now is None or list(self._layers.modules()) != self._as_built:
+            self.forget()
+        elif self._copy is None or now != self._stamps:
+            self._copy, self._stamps = _folded(self._layers).to(self._dtype), now
+        return self._copy
+
+    def forget(self) -> None:
+        """For changes that leave no trace in a tensor's version, as a fused optimiser's do."""
+        self._copy = None
+
+
+@torch.no_grad()
+def _folded(layers: nn.Module) -> nn.Module:
+    twin = copy.deepcopy(layers).eval()
+    for parent in list(twin.modules()):
+        for (first, conv), (second, norm) in pairwise(list(parent.named_children())):
+            if type(conv) is nn.Conv2d and type(norm) is nn.BatchNorm2d:
+                setattr(parent, first, fuse_conv_bn_eval(conv, norm))
+                setattr(parent, second, nn.Identity())
+    return twin.requires_grad_(False)

@@ -1,0 +1,1 @@
+"""Using a trained model: finding its run, restoring it, predicting and exporting."""
