@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from odgbench.engine.pool import Pool
     from odgbench.reports.api import plot, report, table
     from odgbench.settings import Settings, setting
+    from odgbench.trained.api import export, predict, runs
 
 # Imported on first use, so that `--help` and tables never wait for torch.
 _HOMES = {
@@ -32,10 +33,13 @@ _HOMES = {
     "Sample": "data.dataset",
     "Settings": "settings",
     "entropy": "engine.method",
+    "export": "trained.api",
     "known_margin": "engine.method",
     "plot": "reports.api",
+    "predict": "trained.api",
     "report": "reports.api",
     "run": "api",
+    "runs": "trained.api",
     "setting": "settings",
     "table": "reports.api",
     "tune": "api",
@@ -59,10 +63,13 @@ __all__ = [
     "UsageError",
     "__version__",
     "entropy",
+    "export",
     "known_margin",
     "plot",
+    "predict",
     "report",
     "run",
+    "runs",
     "setting",
     "table",
     "tune",

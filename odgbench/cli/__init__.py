@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from odgbench.cli import cache, data, listing, reports, runs
+from odgbench.cli import cache, data, listing, reports, runs, trained
 from odgbench.errors import RunsFailed, UsageError
 from odgbench.version import __version__
 
@@ -38,6 +38,6 @@ def main() -> None:
     """
 
 
-for _module in (runs, reports, data, listing, cache):
+for _module in (runs, reports, trained, data, listing, cache):
     for _command in _module.COMMANDS:
         main.add_command(_command)

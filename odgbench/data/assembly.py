@@ -63,7 +63,7 @@ def make_tasks(
 def _source(name: str, decoded: Decoded, split: ClassSplit, notes: list[str]) -> ImageSet:
     if absent := _absent(name, decoded, split):
         raise UsageError(f"{' '.join(absent)} A source needs them all: change --known or --source.")
-    images = _select(name, decoded, split, notes, labels_below=len(split.known))
+    images = select_images(name, decoded, split, notes, labels_below=len(split.known))
     if not len(split_source(images, seed=0)[1]):
         raise UsageError(
             f"The source {name} is too small to hold out a validation image. "
@@ -74,7 +74,7 @@ def _source(name: str, decoded: Decoded, split: ClassSplit, notes: list[str]) ->
 
 def _target(name: str, decoded: Decoded, split: ClassSplit, notes: list[str]) -> ImageSet:
     notes = notes + _absent(name, decoded, split)
-    images = _select(name, decoded, split, notes, labels_below=len(split.known) + 1)
+    images = select_images(name, decoded, split, notes, labels_below=len(split.known) + 1)
     is_known = images.labels < len(split.known)
     if is_known.all() or not is_known.any():
         kind, classes = ("unknown", split.unknown) if is_known.any() else ("known", split.known)
@@ -85,7 +85,7 @@ def _target(name: str, decoded: Decoded, split: ClassSplit, notes: list[str]) ->
     return images
 
 
-def _select(
+def select_images(
     name: str, decoded: Decoded, split: ClassSplit, notes: list[str], labels_below: int
 ) -> ImageSet:
     labels = np.array(split.labels(decoded.labels), np.int64)

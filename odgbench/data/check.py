@@ -46,11 +46,7 @@ def check_dataset(
     """Takes the options of `load_tasks`, but fetches nothing and carries on past problems."""
     problems: list[str] = []
     remarks: list[str] = []
-    if len(dataset.domains) > 1:
-        pairs = pair_domains(dataset, sources, targets)
-    else:
-        pairs = {dataset.domains[0]: ()}
-        problems.append("There is one domain only. A run needs another to test on.")
+    pairs = pair_domains(dataset, sources, targets)
     copies = locate(dataset, data, domains_of(pairs))
     if missing := [dataset.part(name) for name in domains_of(pairs) if name not in copies]:
         words = ["odgbench", "data", "download", dataset.name]
@@ -107,6 +103,8 @@ def _split(task: Task) -> str:
     lines = [
         f"Source {task.source.spec.name}: {len(train):,} training, {len(validation):,} validation"
     ]
+    if not task.targets and len(task.standard_sources) == 1 and not task.standard_targets:
+        lines.append("  There is one domain only, so runs make models to use, and no scores.")
     for target in task.targets:
         known = int((target.labels < len(task.known)).sum())
         unknown = len(target.labels) - known

@@ -52,7 +52,7 @@ def split_classes(
         )
     if not rejected:
         rejected = set(dataset.classes if known or dataset.root else dataset.unknown) - accepted
-    if not rejected:
+    if not rejected and len(dataset.parts) > 1:
         raise UsageError(
             f"All {len(accepted)} classes are known, which leaves none to be unknown. "
             "Choose some of them with --known, by name or by a count."

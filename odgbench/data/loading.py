@@ -2,22 +2,24 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from odgbench.data.assembly import make_tasks
+from odgbench.data.assembly import make_tasks, select_images
 from odgbench.data.cache import load_decoded
-from odgbench.data.classes import split_classes
+from odgbench.data.classes import ClassSplit, split_classes
 from odgbench.data.dataset import Dataset
 from odgbench.data.download import DataMissing, obtain
 from odgbench.data.notes import describe_ignored, describe_unreadable
 from odgbench.data.own import describe_folder
-from odgbench.data.task import Task
+from odgbench.data.task import ImageSet, Task
 from odgbench.errors import UsageError
 from odgbench.messages import say
 from odgbench.names import choose, fold
 from odgbench.registry import DATASETS
+from odgbench.spec import DomainSpec, RunSpec
 
-__all__ = ["DataMissing", "load_tasks", "open_dataset"]
+__all__ = ["DataMissing", "load_domains", "load_tasks", "open_dataset"]
 
 
 def open_dataset(name_or_folder: str) -> Dataset:
@@ -65,6 +67,24 @@ def load_tasks(
     return tasks
 
 
+def load_domains(
+    dataset: Dataset, spec: RunSpec, wanted: Sequence[DomainSpec], size: int, data: Path
+) -> list[ImageSet]:
+    """A stored run's source, and then any of its targets, with exactly the images that it had."""
+    names = [part.name for part in dataset.parts]
+    # A folder of classes is a domain named after itself, so renaming it renames that.
+    found = names if len(names) == 1 else [choose(each.name, names, "domain") for each in wanted]
+    copies = obtain(dataset, data, found, download=True)
+    split, sets = ClassSplit(spec.known, spec.unknown, spec.standard_split, implied=False), []
+    for name, domain in zip(found, wanted, strict=True):
+        labels_below = len(spec.known) + (domain != spec.source)
+        images = select_images(name, load_decoded(copies[name], size), split, [], labels_below)
+        if images.spec.fingerprint != domain.fingerprint:
+            raise UsageError(f"The images of {name} have changed since it was trained.")
+        sets.append(replace(images, spec=domain))
+    return sets
+
+
 def pair_domains(
     dataset: Dataset, sources: Sequence[str], targets: Sequence[str]
 ) -> dict[str, tuple[str, ...]]:
@@ -77,10 +97,14 @@ def pair_domains(
         for source in names
         if source in chosen_sources
     }
+    if len(names) == 1:  # nothing to test on, but its models can be used
+        return pairs
     alone = [source for source, others in pairs.items() if not others]
     if alone and (sources or len(pairs) == 1):
-        remedy = "Name another with --targets" if len(names) > 1 else "Add a second domain's folder"
-        raise UsageError(f"The source {alone[0]} has no other domain to be tested on. {remedy}.")
+        raise UsageError(
+            f"The source {alone[0]} has no other domain to be tested on. "
+            "Name another with --targets."
+        )
     return {source: others for source, others in pairs.items() if others}
 
 

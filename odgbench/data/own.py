@@ -26,19 +26,17 @@ def describe_folder(folder: Path) -> Dataset:
         name += "-folder"  # or its runs would join that benchmark's tables
     root = folder.absolute()
     domains = domain_folders(root)
-    if [fold(domain) for domain in domains] == ["images"] and domain_folders(*domains.values()):
-        (root,) = domains.values()
-        domains = domain_folders(root)
+    if list(map(fold, domains)) == ["images"] and root not in domains.values():
+        (inner,) = domains.values()
+        if (within := domain_folders(inner)) and inner not in within.values():
+            root, domains = inner, within
     if not domains:
         raise UsageError(
             f"{folder} holds no <domain>/<class>/<image> files. Arrange it like "
             f"{folder / 'studio' / 'cat' / '001.jpg'}, with a folder for each domain."
         )
-    for path in (Path(entry.path) for entry in entries(root) if is_folder(entry)):
-        if path not in domains.values() and any(map(is_image, walk(path))):
-            say(f"Ignoring {path}: its images are in no class folder.")
-    if loose := sum(is_image(entry.name) and not is_folder(entry) for entry in entries(root)):
-        say(f"Ignoring {count(loose, 'image')} in {root}, outside any domain's folder.")
+    if root not in domains.values():
+        _name_strays(root, list(domains.values()))
     labels = {path: list_class_folders(path).labels for path in domains.values()}
     spellings = Counter(label for each in labels.values() for label in dict.fromkeys(each.values()))
     classes: dict[str, str] = {}
@@ -55,6 +53,20 @@ def describe_folder(folder: Path) -> Dataset:
         unused=tuple(sorted(classes.values(), key=fold)),
         root=root,
     )
+
+
+def _name_strays(root: Path, domains: list[Path]) -> None:
+    for path in (Path(entry.path) for entry in entries(root) if is_folder(entry)):
+        if path in domains or not any(map(is_image, walk(path))):
+            continue
+        if len(domains) == 1:
+            raise UsageError(
+                f"{path} holds images, as a class would, but {domains[0]} holds folders, as a "
+                "domain would. Arrange all as <class>/<image>, or all as <domain>/<class>/<image>."
+            )
+        say(f"Ignoring {path}: its images are in no class folder.")
+    if loose := sum(is_image(entry.name) and not is_folder(entry) for entry in entries(root)):
+        say(f"Ignoring {count(loose, 'image')} in {root}, outside any domain's folder.")
 
 
 def _name_nested_classes(domain: Path, labels: dict[str, str], classes: set[str]) -> None:
@@ -76,6 +88,7 @@ def shared_classes(root: Path, domains: Iterable[str]) -> set[str]:
 
 
 def domain_folders(root: Path) -> dict[str, Path]:
+    """A folder of <class>/<image> files is its own, only, domain."""
     found: dict[str, Path] = {}
     for entry in entries(root):
         path = Path(entry.path)
@@ -87,4 +100,6 @@ def domain_folders(root: Path) -> dict[str, Path]:
             if fold(other.name) == fold(path.name):
                 raise UsageError(f"{other} and {path} name the same domain. Rename or merge them.")
         found[as_text(entry.name)] = path
+    if not found and len(set(list_class_folders(root).labels.values())) > 1:
+        return {as_text(root.resolve().name): root}
     return found

@@ -9,6 +9,10 @@ from numpy.typing import NDArray
 from odgbench.spec import DomainSpec
 
 
+class NoPixels(Exception):
+    """A model that was restored without its training data has asked for that data."""
+
+
 @dataclass(frozen=True)
 class ImageSet:
     """The images of one domain that a task uses, decoded at one size.
@@ -19,11 +23,13 @@ class ImageSet:
     spec: DomainSpec
     labels: NDArray[np.int64]  # 0..C-1, or C for any unknown class
     groups: NDArray[np.int64]  # equal for duplicates
-    file: Path  # a .npy in the cache: uint8, [rows, size, size, 3]
+    file: Path | None  # a .npy in the cache: uint8, [rows, size, size, 3]
     rows: NDArray[np.int64]  # each image's row in that file
 
     def pixels(self) -> NDArray[np.uint8]:
         """The whole mapped file, to be indexed with `rows`."""
+        if self.file is None:
+            raise NoPixels
         mapped: NDArray[np.uint8] = np.load(self.file, mmap_mode="r")
         return mapped
 

@@ -11,7 +11,7 @@ from torch.nn.functional import interpolate
 from odgbench.engine.device import memory_format
 from odgbench.engine.folding import Folder, Stamps, stamps
 from odgbench.engine.memo import Memo, in_even_chunks, shared_memo
-from odgbench.engine.pretrained import LENET, BackboneInfo, classifier_weights, weights_file
+from odgbench.engine.pretrained import LENET, BackboneInfo, pretrained_classifier, weights_file
 from odgbench.engine.tensorfile import checksum
 from odgbench.settings import Settings
 from odgbench.spec import ENGINE_VERSION, digest
@@ -91,9 +91,10 @@ class Backbone(nn.Module):
         It scales images to `size`, by default the one that it learnt on. None if it has no classes.
         """
         info = self._info
-        if info == LENET or not (stored := classifier_weights(info)):
+        stored, own_size = ({}, 0) if info == LENET else pretrained_classifier(info)
+        if not stored:
             return None
-        size = info.image_size if info.fixed_size else size or info.image_size
+        size = own_size if info.fixed_size else size or own_size
         settings = Settings(image_size=size, freeze_backbone=True)
         backbone = Backbone(info, settings, self._precision, enlarge=True)
         classifier = nn.Linear(backbone.width, len(stored["weight"]), bias="bias" in stored)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 import torch
@@ -94,15 +94,32 @@ class Decoded(Images):
         super().__init__(device, flip, order)
         self._rows = images.rows[subset]
         self.labels = images.labels[subset] if labelled else np.full(len(self._rows), UNLABELLED)
-        self._pixels = np.asarray(images.pixels())
+        self._images = images
+
+    @cached_property
+    def _pixels(self) -> NDArray[np.uint8]:
+        return np.asarray(self._images.pixels())
+
+    @cached_property
+    def _resident(self) -> Tensor | None:
         fits = len(self) * self._pixels[0].nbytes <= _MOST_BYTES_ON_DEVICE
-        on_device = device.type != "cpu" and fits
-        self._resident = self._send(self._pixels[self._rows]) if on_device else None
+        return self._send(self._pixels[self._rows]) if self._device.type != "cpu" and fits else None
 
     def _read(self, indices: Indices) -> Tensor:
         if self._resident is not None:
             return self._resident[self._send(indices)].float().div_(255)
         return self._send(self._pixels[self._rows[indices]]).float().div_(255)
+
+
+class InMemory(Images):
+    """Unlabelled images, as uint8 [n, size, size, 3]."""
+
+    def __init__(self, pixels: NDArray[np.uint8], device: torch.device) -> None:
+        super().__init__(device, flip=False, order=(0, 0))
+        self._pixels, self.labels = pixels, np.full(len(pixels), UNLABELLED)
+
+    def _read(self, indices: Indices) -> Tensor:
+        return self._send(self._pixels[indices]).float().div_(255)
 
 
 @lru_cache(maxsize=16)

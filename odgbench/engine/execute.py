@@ -64,39 +64,51 @@ def _train_and_score(job: Job, runs: list[Run], device: str, progress: Progress)
         if not all(run.has_planned_code() for run in runs):
             raise UsageError("its code changed after it was planned. Give the command again.")
         for index, key in enumerate(keys):
-            _ensure_weights(job, runs, key, device, _share_of(progress, index, len(keys)))
+            _ready_model(job, runs, key, device, _share_of(progress, index, len(keys)))
         outputs: dict[str, OutputCache] = {key: {} for key in keys}
         for run in runs:
             with _recording_failure(job, [run], device):
                 _score(job, run, device, outputs)
 
 
-def _ensure_weights(job: Job, runs: list[Run], key: str, device: str, progress: Progress) -> None:
+def ensure_weights(
+    runs: list[Run], key: str, device: str, progress: Progress = lambda share: None, *, notice: str
+) -> bool:
+    """Train the runs' model, saying `notice`, unless the cache has it. Returns whether it had."""
     run, folder = runs[0], ModelFolder(key)
-    if job.stale_before:
-        folder.clear_once(job.stale_before)
     settings = run.method.trainer().load().Settings.model_validate(run.spec.settings)
     total = settings.total_steps(len(split_source(run.task.source, run.spec.seed)[0]))
     keep = {step for each in runs for step in candidate_steps(each.spec.select, total)}
     missing = [step for step in keep if not folder.holds(step)]
     if not missing:
         folder.drop_checkpoint()
-        say(f"Using the cached weights for {run.title}.")
-        return
+        return True
     if total not in missing:
         say(f"Training {run.title} again, to keep the checkpoints that --select chooses from.")
-    elif not job.stale_before and _was_trained(job, run, key):
-        say(f"The weights for {run.title} have left the cache, so they are trained again.")
+    elif notice:
+        say(notice)
     if min(missing) <= folder.checkpoint_step():
         folder.drop_checkpoint()
     folder.scratch.mkdir(parents=True, exist_ok=True)
-    target = run.targets_by_model()[key][0]
+    folder.drop_kits()
+    target = next(iter(run.targets_by_model()[key]), None)
     method = run.build(target, torch.device(device), folder.scratch, to_train=True)
     try:
         train(method, folder, keep, progress)
     except Diverged:
         folder.clear()
         raise
+    return False
+
+
+def _ready_model(job: Job, runs: list[Run], key: str, device: str, progress: Progress) -> None:
+    title, folder, notice = runs[0].title, ModelFolder(key), ""
+    if job.stale_before:
+        folder.clear_once(job.stale_before)
+    elif _was_trained(job, runs[0], key):
+        notice = f"The weights for {title} have left the cache, so they are trained again."
+    if ensure_weights(runs, key, device, progress, notice=notice):
+        say(f"Using the cached weights for {title}.")
 
 
 def _was_trained(job: Job, run: Run, key: str) -> bool:
@@ -106,7 +118,7 @@ def _was_trained(job: Job, run: Run, key: str) -> bool:
         with suppress(UnreadableResult):
             record = read_record(sibling)
             if record.status == "done" and key in map(
-                record.spec.training_key, record.spec.targets
+                record.spec.training_key, record.spec.targets or [record.spec.source]
             ):
                 return True
     return False
@@ -115,13 +127,14 @@ def _was_trained(job: Job, run: Run, key: str) -> bool:
 def _score(job: Job, run: Run, device: str, outputs: dict[str, OutputCache]) -> None:
     started = time.monotonic()
     scored: dict[str, Scored] = {}
-    trainings, projection = [], None
+    evaluations, projection = [], None
     for key, targets in run.targets_by_model().items():
         folder = ModelFolder(key)
-        method = run.build(targets[0], torch.device(device), folder.scratch, to_train=False)
+        method = run.build(next(iter(targets), None), torch.device(device), folder.scratch)
         evaluation = Evaluation(run.spec, method, folder, outputs[key])
         scored |= evaluation.score(targets)
-        trainings.append(evaluation.training_notes)
+        run.kit(evaluation).save(folder.kit(run.spec.key))
+        evaluations.append(evaluation)
         if run.tsne and projection is None:
             projection = project(method, scored.values())
     arrays = Arrays(
@@ -129,7 +142,7 @@ def _score(job: Job, run: Run, device: str, outputs: dict[str, OutputCache]) -> 
         {name: each.validation for name, each in scored.items()},
         projection,
     )
-    job.store.save(success(run, device, scored, trainings, time.monotonic() - started), arrays)
+    job.store.save(success(run, device, scored, evaluations, time.monotonic() - started), arrays)
 
 
 def _share_of(progress: Progress, index: int, parts: int) -> Progress:

@@ -37,6 +37,14 @@ class ModelFolder:
         self.path.touch()
         return loaded[1]
 
+    def kit(self, run_key: str) -> Path:
+        return self.path / f"kit-{run_key}.safetensors"
+
+    def drop_kits(self) -> None:
+        """They describe the weights that were here before."""
+        for path in self.path.glob("kit-*"):
+            path.unlink()
+
     def checkpoint_step(self) -> int:
         loaded = load_tensors(self.checkpoint)
         return int(loaded[1]["history"]["step"]) if loaded else 0

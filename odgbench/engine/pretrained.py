@@ -68,21 +68,23 @@ def weights_file(info: BackboneInfo) -> Path:
     return _path(info)
 
 
-def classifier_weights(info: BackboneInfo) -> dict[str, Tensor]:
-    """The linear layer that the backbone was pretrained with. Empty if it has no such layer."""
-    path = cache_dir() / "backbones" / f"{info.weights}-{digest(info.name)}.safetensors"
+def pretrained_classifier(info: BackboneInfo) -> tuple[dict[str, Tensor], int]:
+    """The weights of the linear layer that it was pretrained with, if any, and its image size."""
+    path = cache_dir() / "backbones" / f"{info.weights}-{digest(info.name)}-head.safetensors"
     if stored := load_tensors(path):
-        return stored[0]
+        return stored[0], stored[1]["size"]
     weights_file(info)
     own = find_own_weights(info.origin) if info.origin else None
     network = _load(own) if own else _download(info.name, with_classifier=True)
-    layer = network.pretrained_cfg.get("classifier")
+    config = dict(network.pretrained_cfg) | (own.config if own else {})
     state = own.read() if own else network.state_dict()
-    found = {key: state[name] for key in ("weight", "bias") if (name := f"{layer}.{key}") in state}
-    is_linear = "weight" in found and found["weight"].dim() == 2
-    is_broad = is_linear and len(found["weight"]) >= _LEAST_CLASSES
-    save_tensors(path, found if is_broad else {}, {})
-    return found if is_broad else {}
+    names = {key: f"{config.get('classifier')}.{key}" for key in ("weight", "bias")}
+    found = {key: state[name] for key, name in names.items() if name in state}
+    shape = found["weight"].shape if "weight" in found else ()
+    if len(shape) != 2 or shape[0] < _LEAST_CLASSES:
+        found = {}
+    save_tensors(path, found, {"size": config["input_size"][-1]})
+    return found, config["input_size"][-1]
 
 
 def _path(info: BackboneInfo) -> Path:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from odgbench.engine.device import describe
-from odgbench.engine.evaluate import Scored
+from odgbench.engine.evaluate import Evaluation, Scored
 from odgbench.engine.run import Run
 from odgbench.metrics import closed_accuracy, compute_metrics, decisions
 from odgbench.record import Predictions, Record
@@ -28,17 +28,16 @@ def success(
     run: Run,
     device: str,
     scored: Mapping[str, Scored],
-    trainings: Sequence[Mapping[str, Any]],
+    evaluations: Sequence[Evaluation],
     seconds: float,
 ) -> Record:
-    """`trainings` holds the notes of each of the run's models; diagnostics are their means."""
+    """There is an evaluation for each of the run's models; diagnostics are their means."""
     classes, targets = len(run.spec.known), list(scored.values())
-    columns = zip(*(vars(each.target).values() for each in targets), strict=True)
-    pooled = Predictions(*map(np.concatenate, columns))
-    sizes = [len(each.target.labels) for each in targets]
-    thresholds = np.repeat([each.result.threshold for each in targets], sizes)
+    trainings = [each.training_notes for each in evaluations]
     figures = [training["diagnostics"] for training in trainings]
-    figures += [_on_validation(each, classes) for each in targets]
+    rules = [(each.validation, each.result.threshold) for each in targets]
+    for images, threshold in rules or [(evaluations[0].validation, evaluations[0].threshold)]:
+        figures.append(_on_validation(images, threshold, classes))
     diagnostics = {
         name: fmean(each[name] for each in figures if name in each)
         for name in sorted({name for each in figures for name in each})
@@ -48,7 +47,7 @@ def success(
         device,
         status="done",
         targets={name: each.result for name, each in scored.items()},
-        pooled=compute_metrics(pooled, classes, thresholds),
+        pooled=_pooled(targets, classes) if targets else {},
         # JSON has no NaN or infinity.
         diagnostics={name: value for name, value in diagnostics.items() if math.isfinite(value)},
         loss_curve=trainings[0]["loss_curve"],
@@ -58,10 +57,17 @@ def success(
     )
 
 
-def _on_validation(scored: Scored, classes: int) -> dict[str, float]:
-    rejected = decisions(scored.validation, classes, scored.result.threshold) == classes
+def _pooled(targets: Sequence[Scored], classes: int) -> dict[str, float]:
+    columns = zip(*(vars(each.target).values() for each in targets), strict=True)
+    sizes = [len(each.target.labels) for each in targets]
+    thresholds = np.repeat([each.result.threshold for each in targets], sizes)
+    return compute_metrics(Predictions(*map(np.concatenate, columns)), classes, thresholds)
+
+
+def _on_validation(images: Predictions, threshold: float, classes: int) -> dict[str, float]:
+    rejected = decisions(images, classes, threshold) == classes
     return {
-        "validation_closed_acc": closed_accuracy(scored.validation, classes),
+        "validation_closed_acc": closed_accuracy(images, classes),
         "validation_rejected_share": float(rejected.mean()),
     }
 

@@ -10,6 +10,8 @@ from odgbench.data.task import ImageSet, Task
 from odgbench.engine.backbones import Backbone
 from odgbench.engine.batches import Decoded
 from odgbench.engine.device import memory_format, seed_all
+from odgbench.engine.evaluate import Evaluation
+from odgbench.engine.kit import Kit
 from odgbench.engine.method import Context, Method
 from odgbench.engine.plugins import MethodRef
 from odgbench.engine.pretrained import BackboneInfo
@@ -46,10 +48,32 @@ class Run:
         grouped: dict[str, list[ImageSet]] = {}
         for target in self.task.targets:
             grouped.setdefault(self.spec.training_key(target.spec), []).append(target)
-        return grouped
+        return grouped or {self.spec.training_key(self.spec.source): []}
+
+    def kit(self, evaluation: Evaluation) -> Kit:
+        method, ref = evaluation.method, self.method
+        # A subclass with a `fit` of its own may learn more than its parent lists.
+        lineage = (vars(each) for each in type(method).__mro__)
+        names = next(each for each in lineage if "fit" in each or "fitted" in each).get(
+            "fitted", ()
+        )
+        return Kit(
+            step=evaluation.step,
+            threshold=evaluation.threshold,
+            backbone=self.backbone,
+            method=":".join(map(str, filter(None, [ref.file, ref.name, ref.variant]))),
+            labels=self.task.source.labels,
+            groups=self.task.source.groups,
+            fitted={name: getattr(method, name) for name in names},
+        )
 
     def build(
-        self, target: ImageSet, device: torch.device, scratch: Path, *, to_train: bool
+        self,
+        target: ImageSet | None,
+        device: torch.device,
+        scratch: Path,
+        *,
+        to_train: bool = False,
     ) -> Method:
         """An untrained method. This is the one place where data is handed to one."""
         spec, source = self.spec, self.task.source
@@ -60,7 +84,7 @@ class Run:
         )
         train, validation = split_source(source, spec.seed)
         unlabelled = None
-        if spec.uses_target:
+        if spec.uses_target and target:
             order = (spec.seed, 1)
             unlabelled = Decoded(target, device, labelled=False, flip=settings.flip, order=order)
         seed_all(device, spec.seed)

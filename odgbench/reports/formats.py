@@ -191,18 +191,19 @@ def _html(table: Table) -> str:
     return f'{title}\n{grid * bool(table.lines)}\n<ul class="notes">{notes}</ul>'
 
 
-def _csv(tables: Sequence[Table]) -> str:
-    @cache
-    def inert(text: str) -> str:
-        # Spreadsheets run a cell that starts like a formula, even a quoted one.
-        return "'" * text.lstrip().startswith(("=", "+", "-", "@")) + visible(text)
+def inert(text: str) -> str:
+    """A CSV cell. Spreadsheets run one that starts like a formula, even a quoted one."""
+    return "'" * text.lstrip().startswith(("=", "+", "-", "@")) + visible(text)
 
+
+def _csv(tables: Sequence[Table]) -> str:
+    cell = cache(inert)
     data = distinct(line for table in tables for line in table.data)
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
     writer.writerow(columns := columns_of(data))
     writer.writerows(
-        [inert(value) if isinstance(value, str) else value for value in map(line.get, columns)]
+        [cell(value) if isinstance(value, str) else value for value in map(line.get, columns)]
         for line in data
     )
     return output.getvalue().removesuffix("\n")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from odgbench.errors import UsageError
-from odgbench.messages import say
+from odgbench.messages import count, say
 from odgbench.paths import PathLike, results_dir
 from odgbench.record import Arrays, Record
 from odgbench.reports.formats import visible
@@ -41,7 +41,10 @@ def read_results(store: Store) -> Results:
     contents = store.read_all()
     for problem in contents.problems:
         say(f"Skipped: {visible(problem)}")
-    return Results(store, contents.done, contents.failed, option=results_option(store.root))
+    done = [record for record in contents.done if record.targets]
+    if unscored := len(contents.done) - len(done):
+        say(f"Left out, with no target to score: {count(unscored, 'run')}. See `odgbench runs`.")
+    return Results(store, done, contents.failed, option=results_option(store.root))
 
 
 def results_option(root: Path) -> str | None:

@@ -12,6 +12,7 @@ from odgbench.reports.frame import panel_lines, to_frame
 from odgbench.reports.notes import failure_tables
 from odgbench.reports.panels import Panel, make_panels
 from odgbench.reports.results import read_results, results_option
+from odgbench.reports.run_list import run_table, validation_lines
 from odgbench.reports.scores import Layout, score_table
 from odgbench.reports.study_tables import View, study_tables
 from odgbench.request import Request
@@ -26,7 +27,8 @@ _METRICS = ("acc", "acc_k", "acc_u", "hs", "auroc", "oscr")
 
 def tidy(records: Sequence[Record]) -> "pd.DataFrame":
     """One line for each method, source and metric of these finished runs."""
-    return to_frame(line for panel in _panels(records) for line in panel_lines(panel, METRICS))
+    scored = (line for panel in _panels(records) for line in panel_lines(panel, METRICS))
+    return to_frame([*scored, *validation_lines(_unscored(records))])
 
 
 def summarise(
@@ -37,6 +39,8 @@ def summarise(
         score_table(panel.title, panel.spec.dataset, panel, Layout(_METRICS))
         for panel in _panels(records)
     ]
+    if unscored := _unscored(records):
+        tables.append(run_table("Models, with no target to score them on", unscored))
     return render(tables + failure_tables(failed, results_option(results_dir(results))), "text")
 
 
@@ -52,4 +56,9 @@ def _panels(records: Sequence[Record]) -> list[Panel]:
     return make_panels(
         run.model_copy(update={"origin": origins.get(run.spec.label, run.origin)})
         for run in records
+        if run.targets
     )
+
+
+def _unscored(records: Sequence[Record]) -> list[Record]:
+    return [record for record in records if not record.targets]

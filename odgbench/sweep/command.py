@@ -12,11 +12,13 @@ from odgbench.errors import RunsFailed, UsageError
 from odgbench.messages import count, say
 from odgbench.names import choose
 from odgbench.paths import data_dir, results_dir
+from odgbench.registry import DATASETS
 from odgbench.request import PRECISIONS, Request
 from odgbench.store import Store
 from odgbench.sweep.options import read_pairs, read_request
 from odgbench.sweep.plan import Planner, Setup, resolve
 from odgbench.sweep.runner import Outcome, Placement, preview, run_all
+from odgbench.trained.finding import usage_hint
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -139,7 +141,10 @@ class Command:
         return self._finish(search.winners(outcome))
 
     def _finish(self, runs: Sequence[Run]) -> Finished:
-        return Finished(self, run_all(runs, self.results, self.placement, self.rerun))
+        outcome = run_all(runs, self.results, self.placement, self.rerun)
+        if outcome.done and runs[0].task.dataset not in DATASETS.names():
+            say(usage_hint(outcome.done[0], self.results))
+        return Finished(self, outcome)
 
     def _preview(self, setups: Sequence[Setup]) -> Preview:
         ready = []

@@ -64,7 +64,9 @@ class Display:
         self._count(job.key, 1)
         self._finished += 1
         for run in job.runs:
-            if record := job.finished(run):
+            if (record := job.finished(run)) and not record.targets:
+                outcome = f"validation accuracy {record.diagnostics['validation_closed_acc']:.1f}"
+            elif record:
                 hs = fmean(target.metrics["hs"] for target in record.targets.values())
                 outcome = f"hs {hs:.1f}" + (" (sees targets)" if run.spec.sees_targets else "")
             else:

@@ -8,7 +8,7 @@ from contextlib import suppress
 import torch
 
 from odgbench.engine.backbones import Backbone
-from odgbench.engine.device import describe, prepare
+from odgbench.engine.device import describe, memory_format, prepare
 from odgbench.engine.job import Job
 from odgbench.engine.models import ModelFolder
 from odgbench.engine.run import Run
@@ -17,6 +17,7 @@ from odgbench.paths import cache_dir
 from odgbench.settings import Settings
 from odgbench.spec import digest
 
+_SHAPE = ("image_size", "freeze_stem", "freeze_backbone")
 _TIMED_BATCH = 16
 _SCORING_PASSES = 1 / 3  # a forward pass, as a share of a training pass
 _SECONDS_A_JOB = 0.5
@@ -24,18 +25,25 @@ _SECONDS_A_JOB = 0.5
 
 def estimate_seconds(jobs: Sequence[Job], device: str) -> list[float]:
     rates: dict[str, float] = {}
+    embedded: set[tuple[str, str]] = set()
     estimates = []
     machine = describe(torch.device(device))
     for job in jobs:
         run, spec = job.runs[0], job.runs[0].spec
-        shape = [spec.settings[name] for name in ("image_size", "freeze_stem")]
+        shape = [spec.settings.get(name) for name in _SHAPE]
         key = digest([machine, spec.backbone, spec.precision, shape])
         if key not in rates:
             rates[key] = _images_a_second(key, run, device)
-        models = [ModelFolder(training_key) for training_key in job.training_keys]
-        untrained = sum(bool(job.stale_before) or not model.looks_finished() for model in models)
-        scored = sum(target.images for target in spec.targets)
-        passes = untrained * run.image_passes + _SCORING_PASSES * scored
+        if spec.settings.get("freeze_backbone"):
+            # Its rate is that of forward passes, and each image needs one for all runs.
+            new = [d for d in (spec.source, *spec.targets) if (key, d.fingerprint) not in embedded]
+            embedded |= {(key, domain.fingerprint) for domain in new}
+            passes = float(sum(domain.images for domain in new))
+        else:
+            models = [ModelFolder(training_key) for training_key in job.training_keys]
+            untrained = sum(bool(job.stale_before) or not each.looks_finished() for each in models)
+            scored = sum(target.images for target in spec.targets)
+            passes = untrained * run.image_passes + _SCORING_PASSES * scored
         estimates.append(passes / rates[key] + _SECONDS_A_JOB)
     return estimates
 
@@ -57,14 +65,16 @@ def _time_backbone(run: Run, device: str) -> float:
     settings = Settings.model_validate(
         {k: v for k, v in run.spec.settings.items() if k in Settings.model_fields}
     )
-    backbone = Backbone(run.backbone, settings, run.spec.precision).to(device).train()
+    backbone = Backbone(run.backbone, settings, run.spec.precision).to(device)
+    backbone.to(memory_format=memory_format(torch.device(device))).train()
     images = torch.zeros(_TIMED_BATCH, 3, settings.image_size, settings.image_size, device=device)
     timings: list[float] = []
     while len(timings) < 2 or sum(timings[1:]) < 0.3:
         started = time.perf_counter()
         with torch.enable_grad():
-            total = backbone(images).sum()
-            total.backward()
+            total = backbone.rest(backbone.stem(images)).sum()
+            if total.requires_grad:
+                total.backward()
         total.item()
         timings.append(time.perf_counter() - started)
     return _TIMED_BATCH / min(timings)

@@ -74,6 +74,12 @@ class Planner:
     def run(self, setup: Setup, task: Task, seed: int) -> Run:
         method, trainer, request = setup.method.load(), setup.method.trainer(), setup.request
         trained_as = trainer.load()
+        reads_targets = trained_as.needs_target or "oracle" in (request.select, request.threshold)
+        if not task.targets and (reads_targets or request.tsne):
+            raise UsageError(
+                f"{task.dataset} has one domain only, but OSDAP, oracle rules and t-SNE need a "
+                "target. Add a second domain's folder."
+            )
         source_images = len(split_source(task.source, seed)[0])
         try:
             method.check(setup.settings, source_images)
