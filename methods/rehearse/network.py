@@ -89,7 +89,8 @@ class Rehearse(Method):
             with self.frozen():
                 similarities.append(self._similarities(self(images)))
             truths.append(batch.labels)
-        self.boundary = rehearsed_threshold(torch.cat(similarities), torch.cat(truths))
+        rehearsal = torch.cat(similarities), torch.cat(truths)
+        self.boundary = rehearsed_threshold(*rehearsal, self.settings.strictness)
 
     def classify(self, outputs: Outputs) -> Tensor:
         return super().classify(outputs) if self.invents else self._similarities(outputs).argmax(1)

@@ -36,8 +36,8 @@ def lead(similarities: Tensor) -> Tensor:
     return best - (similarities.sum(1) - best) / others if others else torch.zeros_like(best)
 
 
-def rehearsed_threshold(similarities: Tensor, labels: Tensor) -> Tensor:
-    """Half-way between known images and the same ones with their own class taken away."""
+def rehearsed_threshold(similarities: Tensor, labels: Tensor, strictness: float) -> Tensor:
+    """Between the scores of known images with their own class taken away, and with it there."""
     own = one_hot(labels, similarities.shape[1]).bool()
     as_unknown = similarities[~own].view(len(labels), -1)
-    return (lead(similarities).mean() + lead(as_unknown).mean()) / 2
+    return torch.lerp(lead(as_unknown).mean(), lead(similarities).mean(), strictness)

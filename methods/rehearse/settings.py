@@ -36,6 +36,15 @@ class RehearseSettings(Method.Settings):
     rehearsals: int = setting(
         256, "restyled validation images that place the threshold", ge=1, post_hoc=True, smoke=16
     )
+    strictness: float = setting(
+        0.45,
+        "the threshold's place, from rehearsed unknowns (0) to knowns (1)",
+        ge=0,
+        le=1,
+        post_hoc=True,
+        non_resnet=0.35,
+        search=(0.6, 1.4),
+    )
 
     @property
     def invents_unknowns(self) -> bool:

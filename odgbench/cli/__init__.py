@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when it runs, to keep `--help` quick."""
 
+import atexit
+import gc
 import signal
 from typing import Any
 
@@ -10,9 +12,16 @@ from odgbench.errors import RunsFailed, UsageError
 from odgbench.version import __version__
 
 
+def _spare_the_collector() -> None:
+    """torch's import makes millions of objects that live on, and sweeping them takes seconds."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+
+
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
+        _spare_the_collector()
         try:
             return super().invoke(ctx)
         except KeyboardInterrupt:

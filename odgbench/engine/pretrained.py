@@ -73,8 +73,14 @@ def pretrained_classifier(info: BackboneInfo) -> tuple[dict[str, Tensor], int]:
     path = cache_dir() / "backbones" / f"{info.weights}-{digest(info.name)}-head.safetensors"
     if stored := load_tensors(path):
         return stored[0], stored[1]["size"]
-    weights_file(info)
+    import timm
+
+    published = None if info.origin else timm.get_pretrained_cfg(info.name)
+    if published and published.num_classes < _LEAST_CLASSES:
+        return {}, info.image_size
     own = find_own_weights(info.origin) if info.origin else None
+    if own and _fetch(info.origin).name != info.name:
+        raise UsageError(f"The weights of {info.origin} have changed since this run was planned.")
     network = _load(own) if own else _download(info.name, with_classifier=True)
     config = dict(network.pretrained_cfg) | (own.config if own else {})
     state = own.read() if own else network.state_dict()
