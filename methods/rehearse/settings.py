@@ -8,7 +8,10 @@ _inherited = Method.Settings.with_defaults
 
 
 class RehearseSettings(Method.Settings):
-    steps: int | None = _inherited("steps", None, lenet=8000, lenet_cpu=3000, digits=1500, toy=500)
+    # Longer tuning on photos wears away the features that tell unknowns apart.
+    steps: int | None = _inherited(
+        "steps", 200, cpu=200, lenet=8000, lenet_cpu=3000, digits=1500, toy=500
+    )
     optimizer: Literal["sgd", "adam"] = _inherited("optimizer", "sgd", digits="adam")
     lr: float = _inherited("lr", 1e-3, lenet=1e-3, toy=1e-3, digits=5e-4)
     weight_decay: float = _inherited("weight_decay", 5e-4, digits=0.0)

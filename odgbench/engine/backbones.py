@@ -12,6 +12,7 @@ from odgbench.engine.device import memory_format
 from odgbench.engine.folding import Folder, Stamps, stamps
 from odgbench.engine.memo import Memo, in_even_chunks, shared_memo
 from odgbench.engine.pretrained import LENET, BackboneInfo, pretrained_classifier, weights_file
+from odgbench.engine.small_maps import use_matrix_products
 from odgbench.engine.tensorfile import checksum
 from odgbench.settings import Settings
 from odgbench.spec import ENGINE_VERSION, digest
@@ -164,6 +165,7 @@ def _pretrained(info: BackboneInfo, size: int) -> tuple[nn.Module, nn.Module]:
     )
     if not info.has_stem:
         return nn.Identity(), net
+    use_matrix_products(net.layer4)
     return (
         nn.Sequential(net.conv1, net.bn1, net.act1, net.maxpool, net.layer1),
         nn.Sequential(net.layer2, net.layer3, net.layer4, net.global_pool),

@@ -7,6 +7,9 @@ import torch
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from odgbench.engine.small_maps import WideConv2d
+
+_PLAIN = (nn.Conv2d, WideConv2d)  # another subclass may standardise its weights
 Stamps = list[tuple[int, int]]
 
 
@@ -17,6 +20,7 @@ def stamps(layers: nn.Module) -> Stamps | None:
         learns_statistics = module.training and isinstance(module, nn.BatchNorm2d)
         if learns_statistics or module._forward_hooks or module._forward_pre_hooks:
             return None
+        found.append((id(module), 0))
         for tensor in chain(module.parameters(recurse=False), module.buffers(recurse=False)):
             if tensor.requires_grad:
                 return None
@@ -52,7 +56,11 @@ def _folded(layers: nn.Module) -> nn.Module:
     twin = copy.deepcopy(layers).eval()
     for parent in list(twin.modules()):
         for (first, conv), (second, norm) in pairwise(list(parent.named_children())):
-            if type(conv) is nn.Conv2d and type(norm) is nn.BatchNorm2d:
+            if (
+                isinstance(conv, nn.Conv2d)
+                and type(conv) in _PLAIN
+                and type(norm) is nn.BatchNorm2d
+            ):
                 setattr(parent, first, fuse_conv_bn_eval(conv, norm))
                 setattr(parent, second, nn.Identity())
     return twin.requires_grad_(False)
