@@ -74,6 +74,6 @@ def tail_cdf(distances: Tensor, locations: Tensor, scales: Tensor) -> Tensor:
 
 
 def revise(logits: Tensor, weights: Tensor, ranks: int) -> Tensor:
-    rank = logits.argsort(dim=1, descending=True, stable=True).argsort(1)
+    rank = logits.argsort(1, descending=True).argsort(1)
     taken = logits * weights * (ranks - rank).clamp(min=0) / ranks
     return torch.cat([logits - taken, taken.sum(1, keepdim=True)], 1)

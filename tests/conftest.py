@@ -39,6 +39,30 @@ def real_data():
     return Path(REAL_DATA).resolve()
 
 
+@pytest.fixture(scope="session")
+def imagenet_resnet():
+    import timm
+
+    try:
+        return timm.create_model("resnet18.tv_in1k", pretrained=True, num_classes=0).eval()
+    except Exception as error:
+        pytest.skip(f"needs the weights of ResNet-18: {type(error).__name__}")
+
+
+@pytest.fixture(scope="session")
+def small_resnet(tmp_path_factory):
+    """`--backbone` for a file of random weights, which needs no download."""
+    import timm
+    import torch
+
+    torch.manual_seed(0)
+    network = timm.create_model("test_resnet", zero_init_last=False)
+    network(torch.rand(8, 3, 32, 32))  # so that BatchNorm has statistics to fold
+    file = tmp_path_factory.mktemp("weights") / "small.pth"
+    torch.save(network.state_dict(), file)
+    return f"test_resnet:{file}"
+
+
 @pytest.fixture
 def tree(tmp_path):
     """Three tiny domains a, b and c, of the classes cat, dog, fox and owl."""

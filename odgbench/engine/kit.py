@@ -35,8 +35,9 @@ class Kit:
             return None
         tensors, notes = loaded
         return cls(
-            **notes | {"backbone": BackboneInfo(**notes["backbone"])},
+            backbone=BackboneInfo(**notes.pop("backbone")),
             labels=tensors.pop("labels").numpy(),
             groups=tensors.pop("groups").numpy(),
             fitted={name.removeprefix("fitted/"): value for name, value in tensors.items()},
+            **notes,
         )

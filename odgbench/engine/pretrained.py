@@ -86,8 +86,8 @@ def pretrained_classifier(info: BackboneInfo) -> tuple[dict[str, Tensor], int]:
     state = own.read() if own else network.state_dict()
     names = {key: f"{config.get('classifier')}.{key}" for key in ("weight", "bias")}
     found = {key: state[name] for key, name in names.items() if name in state}
-    shape = found["weight"].shape if "weight" in found else ()
-    if len(shape) != 2 or shape[0] < _LEAST_CLASSES:
+    weight = found.get("weight")
+    if weight is None or weight.dim() != 2 or len(weight) < _LEAST_CLASSES:
         found = {}
     save_tensors(path, found, {"size": config["input_size"][-1]})
     return found, config["input_size"][-1]

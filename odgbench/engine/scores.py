@@ -20,7 +20,12 @@ def log_top_probability(logits: Tensor) -> Tensor:
 
 def knn(train: Tensor, labels: Tensor) -> Score:
     bank, k = normalize(train), min(5, len(train))
-    return lambda features: -torch.cdist(normalize(features), bank).kthvalue(k, 1).values
+
+    def score(features: Tensor) -> Tensor:
+        nearest = _squared_distances(normalize(features), bank).topk(k, largest=False).values
+        return -nearest[:, -1].sqrt()
+
+    return score
 
 
 def mahalanobis(train: Tensor, labels: Tensor) -> Score:
@@ -32,7 +37,14 @@ def mahalanobis(train: Tensor, labels: Tensor) -> Score:
     covariance = 0.9 * covariance + 0.1 * variance * torch.eye(len(covariance))
     whiten = torch.linalg.inv(torch.linalg.cholesky(covariance)).T
     centres = means @ whiten
-    return lambda features: -torch.cdist(features @ whiten, centres).amin(1).square()
+    return lambda features: -_squared_distances(features @ whiten, centres).amin(1)
+
+
+def _squared_distances(rows: Tensor, others: Tensor) -> Tensor:
+    """Written out, since ONNX has no counterpart of torch.cdist."""
+    return (
+        rows.square().sum(1, keepdim=True) + others.square().sum(1) - 2 * rows @ others.T
+    ).relu()
 
 
 FROM_LOGITS: dict[str, Score] = {
@@ -51,6 +63,10 @@ def fit_score(name: str, method: Method) -> Callable[[Outputs], Tensor]:
         return lambda outputs: FROM_LOGITS[name](outputs.logits[:, : method.classes].cpu().double())
     train = method.infer(method.source).features.cpu().double()
     score = FROM_FEATURES[name](train, torch.from_numpy(method.source.labels))
-    return lambda outputs: torch.cat(
-        [score(rows.cpu().double()) for rows in outputs.features.split(_ROWS_AT_ONCE)]
-    )
+
+    def in_parts(outputs: Outputs) -> Tensor:
+        whole = torch.compiler.is_compiling()  # an exported graph takes any number of rows
+        parts = [outputs.features] if whole else outputs.features.split(_ROWS_AT_ONCE)
+        return torch.cat([score(rows.cpu().double()) for rows in parts])
+
+    return in_parts

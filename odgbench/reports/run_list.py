@@ -33,5 +33,5 @@ def validation_lines(records: Sequence[Record]) -> Iterator[Fields]:
         named = spec.model_dump(include={"dataset", "method", "variant", "backbone", "budget"})
         named |= {"source": spec.source.name, "settings": options_of(record), "seeds": 1}
         for metric in RUN_COLUMNS[-2:]:
-            figure = {"metric": metric, "mean": record.diagnostics[metric], "sees_targets": False}
-            yield named | figure | {"identity": record.key}
+            figure: Fields = {"metric": metric, "mean": record.diagnostics[metric]}
+            yield named | figure | {"identity": record.key, "sees_targets": False}

@@ -76,8 +76,11 @@ def write_onnx(model: Model, path: Path) -> None:
 def _check(content: bytes, decision: _Decision, probes: Tensor) -> None:
     import onnxruntime
 
-    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
-    _, scores, best = session.run(None, {"images": probes.numpy()})
+    try:
+        session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+        _, scores, best = session.run(None, {"images": probes.numpy()})
+    except Exception as error:  # its errors share no base class
+        raise UsageError(f"onnxruntime cannot run this model: {error}") from error
     _, our_scores, our_best = (each.numpy() for each in decision(probes))
     if not np.allclose(scores, our_scores, _TOLERANCE, _TOLERANCE) or (best != our_best).any():
         raise UsageError(

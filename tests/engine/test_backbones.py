@@ -4,17 +4,7 @@ import torch
 
 from odgbench import UsageError
 from odgbench.engine.pretrained import find_backbone, weights_file
-from support.runs import build, quick_run
-
-RESNET = "resnet18.tv_in1k"
-
-
-@pytest.fixture(scope="module")
-def imagenet_resnet():
-    try:
-        return timm.create_model(RESNET, pretrained=True, num_classes=0).eval()
-    except Exception as error:
-        pytest.skip(f"needs the weights of {RESNET}: {type(error).__name__}")
+from support.runs import RESNET, build, quick_run
 
 
 def test_resnet_is_timms_at_the_protocols_size(tree, imagenet_resnet):

@@ -14,6 +14,7 @@ from odgbench.store import Store
 from odgbench.sweep.plan import Planner, resolve
 
 KNOWN = ("cat", "dog", "fox")
+RESNET = "resnet18.tv_in1k"
 COMMAND = [sys.executable, "-P", "-m", "odgbench"]
 
 
