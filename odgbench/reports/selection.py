@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from functools import cache
 
 from odgbench.names import fold
 from odgbench.record import Record
@@ -99,9 +100,19 @@ def _part(
             for run in matching(records, request, exact=not study.any_method)
             if request.known or request.unknown or study.any_method or not _is_resplit(run.spec)
         }
+        # They have a table of their own, and would add a nearly empty one to every other.
+        if not (study.any_method or any(request.backbone for request in requests)):
+            for request in _stronger_requests():
+                for run in matching(list(by_key.values()), request):
+                    del by_key[run.key]
         return list(by_key.values())
 
     return Part(dataset, requests, results.narrow(pick), declared)
+
+
+@cache
+def _stronger_requests() -> list[Request]:
+    return aim(load_study("stronger"), Request())
 
 
 def _is_resplit(spec: RunSpec) -> bool:
