@@ -57,7 +57,8 @@ class Backbone(nn.Module):
             self.width: int = self.late(maps).shape[1]
 
     def forward(self, images: Tensor) -> Tensor:
-        if images.requires_grad or not (network := self._frozen_network()):
+        network = None if images.requires_grad else self._frozen_network()
+        if not network or not len(images):
             return self.rest(self.stem(images))
         memo = shared_memo(digest([network, images.shape[1:], images.device.type]))
         size = _CPU_CHUNK if images.is_cpu else _GPU_CHUNK
@@ -65,7 +66,7 @@ class Backbone(nn.Module):
 
     def stem(self, images: Tensor) -> Tensor:
         """The first stage's feature maps, in the run's precision."""
-        folded = self._folded(self.early)
+        folded = self._folded(self.early, images)
 
         def compute(images: Tensor) -> Tensor:
             images = (images - self.mean) / self.std
@@ -73,7 +74,7 @@ class Backbone(nn.Module):
                 images = interpolate(images, self._enlarged_to, mode="bicubic")
             return self._run(self.early, folded, images)
 
-        if folded is None or images.requires_grad or not images.is_cpu:
+        if folded is None or images.requires_grad:
             return compute(images)
         in_chunks = partial(in_even_chunks, compute, _CPU_CHUNK)
         if not self.training:
@@ -84,7 +85,7 @@ class Backbone(nn.Module):
         return self._stem_memo[1](in_chunks, images)
 
     def rest(self, maps: Tensor) -> Tensor:
-        return self._run(self.late, self._folded(self.late), maps).float()
+        return self._run(self.late, self._folded(self.late, maps), maps).float()
 
     def twin(self, size: int | None = None) -> nn.Module | None:
         """The frozen network as it was pretrained, from pixels to its own classes' logits.
@@ -112,6 +113,10 @@ class Backbone(nn.Module):
                 folder.forget()
         return self
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy is most often a moving average, which would be folded anew at every step."""
+        return vars(self) | {"_folders": {}, "_stem_memo": None}
+
     def _frozen_network(self) -> str | None:
         """A hash of all that features depend on, read off the weights lest a method alter them."""
         if not self._all_frozen or torch.compiler.is_compiling():
@@ -125,8 +130,10 @@ class Backbone(nn.Module):
             self._hashed = now, digest([parts, weights, self._enlarged_to])
         return self._hashed[1]
 
-    def _folded(self, half: nn.Module) -> nn.Module | None:
-        foldable = not torch.compiler.is_compiling() and half in self._folders
+    def _folded(self, half: nn.Module, inputs: Tensor) -> nn.Module | None:
+        if torch.compiler.is_compiling():
+            return None
+        foldable = half in self._folders and inputs.is_cpu and len(inputs)
         return self._folders[half].current() if foldable else None
 
     def _run(self, layers: nn.Module, folded: nn.Module | None, inputs: Tensor) -> Tensor:

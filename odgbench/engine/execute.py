@@ -90,7 +90,6 @@ def ensure_weights(
     if min(missing) <= folder.checkpoint_step():
         folder.drop_checkpoint()
     folder.scratch.mkdir(parents=True, exist_ok=True)
-    folder.drop_kits()
     target = next(iter(run.targets_by_model()[key]), None)
     method = run.build(target, torch.device(device), folder.scratch, to_train=True)
     try:
@@ -133,7 +132,7 @@ def _score(job: Job, run: Run, device: str, outputs: dict[str, OutputCache]) -> 
         method = run.build(next(iter(targets), None), torch.device(device), folder.scratch)
         evaluation = Evaluation(run.spec, method, folder, outputs[key])
         scored |= evaluation.score(targets)
-        run.kit(evaluation).save(folder.kit(run.spec.key))
+        run.kit(evaluation, folder).save(folder.kit(run.spec.key))
         evaluations.append(evaluation)
         if run.tsne and projection is None:
             projection = project(method, scored.values())

@@ -10,21 +10,22 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 from odgbench.engine.small_maps import WideConv2d
 
 _PLAIN = (nn.Conv2d, WideConv2d)  # another subclass may standardise its weights
-Stamps = list[tuple[int, int]]
+Stamps = list[object]
 
 
 def stamps(layers: nn.Module) -> Stamps | None:
     """Numbers that change when the layers' weights do. None if they are training, or watched."""
-    found = []
+    found: Stamps = []
     for module in layers.modules():
         learns_statistics = module.training and isinstance(module, nn.BatchNorm2d)
         if learns_statistics or module._forward_hooks or module._forward_pre_hooks:
             return None
-        found.append((id(module), 0))
+        found.append(id(module))
         for tensor in chain(module.parameters(recurse=False), module.buffers(recurse=False)):
             if tensor.requires_grad:
                 return None
-            found.append((tensor.data_ptr(), tensor._version))
+            # A write through `.data` leaves the version alone, so one value is read too.
+            found += [tensor.data_ptr(), tensor._version, tensor[(0,) * tensor.dim()].item()]
     return found
 
 
@@ -47,7 +48,7 @@ class Folder:
         return self._copy
 
     def forget(self) -> None:
-        """For changes that leave no trace in a tensor's version, as a fused optimiser's do."""
+        """After training, since a fused optimiser's step may leave no trace in the stamps."""
         self._copy = None
 
 

@@ -16,9 +16,11 @@ from odgbench.engine.tensorfile import load_tensors, save_tensors
 @dataclass(frozen=True)
 class Kit:
     step: int
+    weights: str | None  # a checksum of those that all this was made with
     threshold: float  # by the run's rule, unless that reads a target's labels
     backbone: BackboneInfo
-    method: str  # as `--method` takes it from any folder
+    method: str  # these two as `run` takes them from any folder
+    dataset: str
     labels: NDArray[np.int64]  # these two are the source's, since a method's parts depend on them
     groups: NDArray[np.int64]
     fitted: dict[str, Tensor]
@@ -26,7 +28,8 @@ class Kit:
     def save(self, path: Path) -> None:
         tensors = {f"fitted/{name}": value for name, value in self.fitted.items()}
         tensors |= {"labels": torch.tensor(self.labels), "groups": torch.tensor(self.groups)}
-        notes = {"step": self.step, "threshold": self.threshold, "method": self.method}
+        plain = ("step", "weights", "threshold", "method", "dataset")
+        notes = {name: getattr(self, name) for name in plain}
         save_tensors(path, tensors, notes | {"backbone": self.backbone.model_dump()})
 
     @classmethod

@@ -7,7 +7,7 @@ from typing import Any
 
 from odgbench.cache import models_dir
 from odgbench.engine.method import Method
-from odgbench.engine.tensorfile import load_tensors, save_tensors
+from odgbench.engine.tensorfile import checksum, load_tensors, save_tensors
 from odgbench.files import write_text
 
 
@@ -40,10 +40,9 @@ class ModelFolder:
     def kit(self, run_key: str) -> Path:
         return self.path / f"kit-{run_key}.safetensors"
 
-    def drop_kits(self) -> None:
-        """They describe the weights that were here before."""
-        for path in self.path.glob("kit-*"):
-            path.unlink()
+    def fingerprint(self, step: int) -> str | None:
+        loaded = load_tensors(self._weights(step))
+        return checksum(loaded[0]) if loaded else None
 
     def checkpoint_step(self) -> int:
         loaded = load_tensors(self.checkpoint)
@@ -53,7 +52,10 @@ class ModelFolder:
         shutil.rmtree(self.scratch, ignore_errors=True)
 
     def clear(self) -> None:
-        shutil.rmtree(self.path, ignore_errors=True)
+        """Kits stay, as they fit again if training gives the same weights."""
+        self.drop_checkpoint()
+        for path in self.path.glob("step*"):
+            path.unlink(missing_ok=True)
 
     def clear_once(self, request: str) -> None:
         """Clear for a --rerun, but not again when that same request is requeued."""

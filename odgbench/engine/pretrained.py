@@ -1,5 +1,6 @@
 """Fetching a backbone's weights once. Later commands need neither the network nor timm to plan."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -55,6 +56,16 @@ def find_backbone(name: str) -> BackboneInfo:
     info = _fetch(name)
     write_text(index, info.model_dump_json())
     return info
+
+
+def stored_backbone(name: str, weights: str) -> BackboneInfo | None:
+    """A backbone that the cache knows, wherever its file was last seen."""
+    for index in sorted((cache_dir() / "backbones").glob("*.json"), key=os.path.getmtime)[::-1]:
+        with suppress(OSError, ValidationError):
+            info = BackboneInfo.model_validate_json(index.read_bytes())
+            if (info.name, info.weights) == (name, weights):
+                return info
+    return None
 
 
 def weights_file(info: BackboneInfo) -> Path:

@@ -13,9 +13,12 @@ from odgbench.engine.device import memory_format, seed_all
 from odgbench.engine.evaluate import Evaluation
 from odgbench.engine.kit import Kit
 from odgbench.engine.method import Context, Method
+from odgbench.engine.models import ModelFolder
 from odgbench.engine.plugins import MethodRef
 from odgbench.engine.pretrained import BackboneInfo
+from odgbench.names import fold
 from odgbench.record import Origin
+from odgbench.registry import DATASETS
 from odgbench.spec import ENGINE_VERSION, RunSpec
 
 
@@ -50,8 +53,10 @@ class Run:
             grouped.setdefault(self.spec.training_key(target.spec), []).append(target)
         return grouped or {self.spec.training_key(self.spec.source): []}
 
-    def kit(self, evaluation: Evaluation) -> Kit:
-        method, ref = evaluation.method, self.method
+    def kit(self, evaluation: Evaluation, folder: ModelFolder) -> Kit:
+        method, ref, dataset = evaluation.method, self.method, self.origin.dataset
+        if fold(dataset) not in map(fold, DATASETS.names()):
+            dataset = str(Path(dataset).expanduser().absolute())
         # A subclass with a `fit` of its own may learn more than its parent lists.
         lineage = (vars(each) for each in type(method).__mro__)
         names = next(each for each in lineage if "fit" in each or "fitted" in each).get(
@@ -59,9 +64,11 @@ class Run:
         )
         return Kit(
             step=evaluation.step,
+            weights=folder.fingerprint(evaluation.step),
             threshold=evaluation.threshold,
             backbone=self.backbone,
             method=":".join(map(str, filter(None, [ref.file, ref.name, ref.variant]))),
+            dataset=dataset,
             labels=self.task.source.labels,
             groups=self.task.source.groups,
             fitted={name: getattr(method, name) for name in names},

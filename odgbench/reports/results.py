@@ -20,6 +20,7 @@ class Results:
     failed: list[Record]
     reference: list[Record] = field(default_factory=list)
     option: str | None = None  # the `--results` of the commands that a report offers
+    unscored: int = 0  # runs that had no target, and are left out
 
     @property
     def finished(self) -> list[Record]:
@@ -44,7 +45,9 @@ def read_results(store: Store) -> Results:
     done = [record for record in contents.done if record.targets]
     if unscored := len(contents.done) - len(done):
         say(f"Left out, with no target to score: {count(unscored, 'run')}. See `odgbench runs`.")
-    return Results(store, done, contents.failed, option=results_option(store.root))
+    return Results(
+        store, done, contents.failed, option=results_option(store.root), unscored=unscored
+    )
 
 
 def results_option(root: Path) -> str | None:
@@ -58,6 +61,11 @@ def open_results(folder: PathLike | None, reference: bool | None = False) -> Res
         raise UsageError(f"There is no results folder {root}. Check --results.")
     results = read_results(Store(root))
     is_empty = not (results.done or results.failed)
+    if is_empty and results.unscored and not reference:
+        raise UsageError(
+            f"No run in {root} has a target, so there are no scores to show. "
+            "Add a second domain's folder to score them."
+        )
     if reference is None or not (reference or is_empty):
         return results
     theirs = read_results(Store.reference()).done

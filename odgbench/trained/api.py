@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from odgbench.errors import UsageError
 from odgbench.paths import PathLike
 from odgbench.record import Record
-from odgbench.trained.finding import find_run, finished_runs, options_of, run_id
+from odgbench.trained.finding import find_run, finish_time, finished_runs, options_of, run_id
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from odgbench.trained.labelling import Answer
 
 RUN_COLUMNS = (
-    *("id", "method", "dataset", "source", "seed", "backbone", "budget", "options"),
+    *("id", "method", "dataset", "source", "seed", "backbone", "budget", "options", "finished"),
     *("hs", "validation_closed_acc", "validation_rejected_share"),
 )
 
@@ -33,7 +33,8 @@ def run_line(record: Record) -> list[Any]:
     spec, scores = record.spec, [each.metrics["hs"] for each in record.targets.values()]
     return [
         *(run_id(record), spec.label, spec.dataset, spec.source.name, spec.seed, spec.backbone),
-        *(spec.budget, options_of(record), fmean(scores) if scores else None),
+        *(spec.budget, options_of(record), finish_time(record)),
+        fmean(scores) if scores else None,
         *map(record.diagnostics.get, RUN_COLUMNS[-2:]),
     ]
 
@@ -88,7 +89,7 @@ def export(
     record = find_run(run, results)
     name = "-".join(filter(None, [run_id(record), target and Path(target).name]))
     path = Path(output or f"{name}.onnx").expanduser()
-    if path.is_dir():
+    if path.is_dir() or str(output).endswith(("/", os.sep)):
         path /= f"{name}.onnx"
     if path.exists() and path.suffix.lower() != ".onnx":
         raise UsageError(f"{path} exists and is no .onnx file, so it is not replaced.")

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 
 from odgbench.errors import UsageError
@@ -49,7 +50,7 @@ def find_run(run: PathLike, results: PathLike | None) -> Record:
     if len({record.spec.model_dump_json(exclude={"seed"}) for record in found}) == 1:
         # Never the best seed, which would be a choice made on the targets.
         return _announced(min(found, key=lambda record: record.spec.seed))
-    lines = [f"  {run_id(record)}  {describe(record)}" for record in found[-_MOST_LISTED:]]
+    lines = [f"  {run_id(r)}  {finish_time(r)}  {describe(r)}" for r in found[-_MOST_LISTED:]]
     rest = ["`odgbench runs` lists them all."] * (len(found) > _MOST_LISTED)
     raise UsageError("\n".join([f"{text!r} fits {len(found)} runs. Give an id:", *lines, *rest]))
 
@@ -58,13 +59,19 @@ def run_id(record: Record) -> str:
     return record.key[:ID_LENGTH]
 
 
+def finish_time(record: Record) -> str:
+    """In this machine's time zone."""
+    return f"{datetime.fromisoformat(record.finished_at).astimezone():%Y-%m-%d %H:%M}"
+
+
 def options_of(record: Record) -> str:
     """What was changed from the defaults."""
     spec = record.spec
     rules = {"select": "last", "score": "native", "threshold": "native"}
     chosen = {name: getattr(spec, name) for name in rules if getattr(spec, name) != rules[name]}
     split = {} if spec.standard_split or not spec.unknown else {"known": len(spec.known)}
-    return " ".join(f"{name}={value}" for name, value in (spec.changed | chosen | split).items())
+    tuned = {"tuning_trials": spec.tuning_trials} if spec.tuning_trials else {}
+    return " ".join(f"{k}={v}" for k, v in (spec.changed | chosen | split | tuned).items())
 
 
 def describe(record: Record) -> str:

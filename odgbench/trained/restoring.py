@@ -17,7 +17,7 @@ from odgbench.engine.kit import Kit
 from odgbench.engine.method import Method, Outputs
 from odgbench.engine.models import ModelFolder
 from odgbench.engine.plugins import find_method
-from odgbench.engine.pretrained import BackboneInfo, find_backbone
+from odgbench.engine.pretrained import BackboneInfo, find_backbone, stored_backbone
 from odgbench.engine.run import Run
 from odgbench.engine.scores import fit_score
 from odgbench.errors import UsageError
@@ -57,14 +57,14 @@ class Restoration:
         prepare(device)
         folder = ModelFolder(self.record.spec.training_key(self._target))
         kit = Kit.load(folder.kit(self.record.key))
-        if kit and folder.holds(kit.step):
+        if kit and kit.weights == folder.fingerprint(kit.step):
             try:
                 return self._assemble(self._without_data(kit), kit, folder, device, precision)
             except NoPixels:
                 pass
         run = self._with_data(kit)
         with held(cache.model_lock(folder.path.name), wait=True):
-            if not (kit and folder.holds(kit.step)):
+            if not (kit and kit.weights == folder.fingerprint(kit.step)):
                 kit = self._remake(run, folder, device)
             return self._assemble(run, kit, folder, device, precision)
 
@@ -108,7 +108,7 @@ class Restoration:
         method = run.build(self._images(run), device, folder.scratch)
         evaluation = Evaluation(run.spec, method, folder, {})
         evaluation.score([], step)
-        kit = run.kit(evaluation)
+        kit = run.kit(evaluation, folder)
         kit.save(folder.kit(self.record.key))
         return kit
 
@@ -124,11 +124,18 @@ class Restoration:
 
     def _with_data(self, kit: Kit | None) -> Run:
         spec, origin = self.record.spec, self.record.origin
-        backbone = kit.backbone if kit else find_backbone(origin.backbone)
+        backbone = kit.backbone if kit else stored_backbone(spec.backbone, spec.backbone_weights)
+        try:
+            backbone = backbone or find_backbone(origin.backbone)
+        except UsageError as error:
+            raise UsageError(
+                f"Run {run_id(self.record)} needs its backbone, {origin.backbone}. If that has "
+                "moved, give its `odgbench run` command again with the new path."
+            ) from error
         if backbone.weights != spec.backbone_weights:
             raise UsageError(f"The weights of {origin.backbone} are no longer those of this run.")
         wanted = [spec.source, *[self._target] * spec.uses_target]
-        named, size = str(self.dataset or origin.dataset), spec.settings["image_size"]
+        named, size = str(self.dataset or (kit or origin).dataset), spec.settings["image_size"]
         assert isinstance(size, int)
         try:
             source, *targets = load_domains(
@@ -137,9 +144,10 @@ class Restoration:
         except UsageError as error:
             raise UsageError(
                 f"Run {run_id(self.record)} needs its training images. {error} "
-                "If they have moved, give their folder with --dataset or --data."
+                "If they are elsewhere, give their folder with --dataset or --data."
             ) from None
-        return self._run(kit.method if kit else origin.method, backbone, source, tuple(targets))
+        run = self._run((kit or origin).method, backbone, source, tuple(targets))
+        return replace(run, origin=origin.model_copy(update={"dataset": named}))
 
     def _run(
         self, method: str, backbone: BackboneInfo, source: ImageSet, targets: tuple[ImageSet, ...]

@@ -1,5 +1,7 @@
 """Folding and memos may save work, but must give what the plain layers would."""
 
+import copy
+
 import pytest
 import torch
 from hypothesis import given
@@ -75,6 +77,7 @@ def test_input_gradients_pass_through_folded_layers(method):
     "change",
     [
         lambda early: early[1].bias.detach().add_(1),
+        lambda early: early[1].weight.data.mul_(0.5),
         lambda early: early.append(torch.nn.Tanh()),
         lambda early: early[1].register_forward_hook(lambda _, __, maps: 2 * maps),
     ],
@@ -86,6 +89,23 @@ def test_a_method_may_alter_frozen_layers(tree, small_resnet, settings, change):
     change(method.backbone.early)
     assert_plain(method.backbone, images)
     assert not torch.allclose(before, method.backbone(images), atol=1e-3)
+
+
+def test_a_moving_average_of_the_backbone_moves(method):
+    images = method.source.draw(0, 3).images
+    method.backbone(images)
+    teacher = copy.deepcopy(method.backbone).requires_grad_(False)
+    before = teacher(images)
+    for parameter in teacher.parameters():
+        parameter.data.mul_(0.5)
+    assert_plain(teacher, images)
+    assert not torch.allclose(before, teacher(images), atol=1e-3)
+
+
+@pytest.mark.parametrize("settings", [["image_size=32"], FROZEN])
+def test_a_batch_may_be_empty(tree, small_resnet, settings):
+    backbone = build(tree, "erm", *settings, backbone=small_resnet).train().backbone
+    assert backbone(torch.empty(0, 3, 32, 32)).shape == (0, backbone.width)
 
 
 def test_frozen_features_are_shared_by_seeds_and_methods(

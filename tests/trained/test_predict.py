@@ -73,6 +73,28 @@ def test_what_has_left_the_cache_is_made_again(tree, empty_cache, capsys, lost, 
     assert ("trained again" in capsys.readouterr().err) == retrained
 
 
+def test_a_model_outlives_other_runs_on_its_weights(tree):
+    (record,) = quick_run(tree, method="openmax", set=SMALL)
+    quick_run(tree, select="source_val", set=SMALL, rerun=True)
+    shutil.rmtree(tree / "a")
+    assert_equals_benchmark(record, tree / "b")
+
+
+def test_a_relative_folder_is_found_from_elsewhere(tree, monkeypatch):
+    monkeypatch.chdir(tree.parent)
+    (record,) = quick_run(tree.name, score="knn", set=SMALL)
+    monkeypatch.chdir(tree / "c")
+    assert_equals_benchmark(record, tree / "b")
+
+
+def test_own_weights_may_move(tree, tmp_path, small_resnet, empty_cache):
+    file = shutil.copyfile(small_resnet.partition(":")[2], tmp_path / "mine.pth")
+    (record,) = quick_run(tree, backbone=f"test_resnet:{file}", set="image_size=32")
+    file.unlink()
+    shutil.rmtree(empty_cache / "models")
+    assert_equals_benchmark(record, tree / "b")
+
+
 def test_changed_training_images_are_not_passed_off_as_the_runs(tree, empty_cache):
     quick_run(tree, set=SMALL)
     shutil.rmtree(empty_cache / "models")

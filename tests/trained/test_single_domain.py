@@ -35,6 +35,7 @@ def test_python_gets_its_validation_figures(one_domain):
 
 def test_reports_pass_over_its_runs(one_domain, tmp_path, cli):
     quick_run(one_domain, **ALL)
+    assert "no scores to show" in cli("report").stderr
     cli("run", *quick_arguments(make_tree(tmp_path / "zoo")))
     result = cli("table")
     assert "zoo" in result.stdout
