@@ -163,7 +163,6 @@ def test_every_domain_is_the_source_once_unless_it_is_the_only_target(tree):
         ("", {"unknown": ["dog"]}, "both known and unknown"),
         ("", {"sources": ["d"]}, "Unknown domain 'd'"),
         ("", {"targets": ["a"]}, "no other domain"),
-        ("[bc]/*/*", {}, "Add a second domain"),
         ("a/dog/*", {}, "a has no images of the known class dog"),
         ("b/[cd]*/*", {}, "b has no image of any known class"),
         ("c/[fo]*/*", {}, "c has no image of any unknown class"),

@@ -118,7 +118,7 @@ def test_a_newer_record_is_never_overwritten(tree):
 @pytest.mark.parametrize("loss", ["removed", "damaged"])
 def test_lost_weights_are_trained_again_with_a_notice(tree, empty_cache, trainings, capsys, loss):
     quick_run(tree)
-    (weights,) = empty_cache.glob("models/*/*.safetensors")
+    (weights,) = empty_cache.glob("models/*/step*")
     weights.unlink() if loss == "removed" else weights.write_bytes(weights.read_bytes()[:-1] + b"x")
     quick_run(tree, score="energy")
     assert len(trainings) == 2

@@ -32,10 +32,10 @@ def study_file(tmp_path):
 
 
 @pytest.mark.parametrize("name", study_names())
-def test_every_built_in_study_can_be_planned(name):
+def test_every_built_in_study_can_be_planned(name, small_resnet):
     from odgbench.sweep.plan import resolve
 
-    requests = study_requests(name, Request(budget="smoke", backbone="lenet"))
+    requests = study_requests(name, Request(budget="smoke", backbone=small_resnet))
     assert len(resolve(requests)) == sum(len(request.methods) for request in requests) > 0
 
 

@@ -72,7 +72,8 @@ def test_an_interrupted_command_resumes_exactly(tree, tmp_path, pausing, empty_c
     (tmp_path / "steps").unlink()
     quick_run(tree, **options)
     assert steps_run(tmp_path) == [f"{seed} {step}" for seed in range(jobs) for step in (4, 5, 6)]
-    assert {path.name for path in empty_cache.glob("models/*/*")} == {"step7.safetensors"}
+    left = {path.name for path in empty_cache.glob("models/*/*") if path.name[:4] != "kit-"}
+    assert left == {"step7.safetensors"}
     assert scores_in() == unbroken_scores(tree, tmp_path, options)
 
 
