@@ -9,6 +9,7 @@ import argparse
 import contextlib
 import io
 import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -54,7 +55,10 @@ def measure(
             raise SystemExit(f"Failed: {' '.join(map(str, words))}")
         seconds.append(time.perf_counter() - started)
         peak = max(peak, usage.ru_maxrss)
-    line = f"{name}: {median(seconds):.2f} s, {peak / 2**20:.2f} GB"
+    line = f"{name}: {median(seconds):.2f} s"
+    # A child's peak starts at this process's, so a smaller one cannot be seen.
+    if peak > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss:
+        line += f", {peak * 1024 / 1e9:.2f} GB"
     if call:
         with contextlib.redirect_stderr(io.StringIO()):
             if warm:
@@ -121,7 +125,7 @@ def predict(data: Path) -> None:
 
 
 def memory(data: Path) -> None:
-    """The largest run, until its memo of the stem's maps is full and its memory is flat."""
+    """The largest run, until nearly all of its stem's maps are kept."""
     words = ["run", "--method", "sodgnet", "--dataset", "pacs", "--source", "sketch", "--seeds", 0]
     for precision, steps in (("bf16", 30), ("fp32", 14)):
         options = ["--targets", "photo", "--precision", precision, "--set", f"steps={steps}"]

@@ -23,6 +23,7 @@ class Rehearse(Method):
     Settings = RehearseSettings
     settings: RehearseSettings
     variants = VARIANTS
+    needs_twin = True
     fitted = ("prototypes", "boundary")
 
     def __init__(self, context: Context) -> None:

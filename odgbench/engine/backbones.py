@@ -38,7 +38,7 @@ class Backbone(nn.Module):
         self._enlarged_to = settings.image_size if enlarge else None
         self._bfloat16 = precision == "bf16"
         self._freeze_bn, self._all_frozen = settings.freeze_bn, settings.freeze_backbone
-        self._info, self._precision = info, precision
+        self._info, self._precision, self._size = info, precision, settings.image_size
         self._hashed: tuple[Stamps, str] | None = None
         self.register_buffer("mean", torch.tensor(info.mean).view(3, 1, 1))
         self.register_buffer("std", torch.tensor(info.std).view(3, 1, 1))
@@ -98,7 +98,7 @@ class Backbone(nn.Module):
             return None
         size = own_size if info.fixed_size else size or own_size
         settings = Settings(image_size=size, freeze_backbone=True)
-        backbone = Backbone(info, settings, self._precision, enlarge=True)
+        backbone = Backbone(info, settings, self._precision, enlarge=size != self._size)
         classifier = nn.Linear(backbone.width, len(stored["weight"]), bias="bias" in stored)
         classifier.load_state_dict(stored)
         return nn.Sequential(backbone, classifier.requires_grad_(False))

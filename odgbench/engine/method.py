@@ -57,6 +57,7 @@ class Method(nn.Module):
     ] = {}  # a name, and the settings it changes
     unknown_logit: ClassVar[bool] = False  # the head has a last output for the unknown class
     needs_stem: ClassVar[bool] = False  # it calls `backbone.stem` and `backbone.rest` apart
+    needs_twin: ClassVar[bool] = False  # it calls `backbone.twin`, whose weights are fetched first
     needs_target: ClassVar[bool] = False  # it trains on unlabelled target images, and is marked
     reuses: ClassVar[str | None] = None  # the method whose weights a post-hoc method takes
     fitted: ClassVar[tuple[str, ...]] = ()  # the tensor attributes that hold all `fit` learns

@@ -11,7 +11,7 @@ from odgbench import cache
 from odgbench.engine.device import choose_devices
 from odgbench.engine.execute import execute
 from odgbench.engine.job import Job, group_into_jobs
-from odgbench.engine.pretrained import LENET, weights_file
+from odgbench.engine.pretrained import LENET, pretrained_classifier, weights_file
 from odgbench.engine.recording import now
 from odgbench.engine.run import Run
 from odgbench.errors import UsageError
@@ -49,8 +49,7 @@ def run_all(runs: Sequence[Run], results: Path, placement: Placement, rerun: boo
         if rerun:
             write_text(_rerun_note(runs, results), jobs[0].stale_before)
         cache.models_limit()
-        for backbone in {job.runs[0].backbone for job in pending} - {LENET}:
-            weights_file(backbone)
+        _fetch_weights([run for job in pending for run in job.runs if run.backbone != LENET])
         _carry_out(pending, len(runs), placement)
     else:
         say(f"Nothing to train: {_already_done(len(runs))} in {results}. --rerun trains again.")
@@ -77,6 +76,14 @@ def preview(
     estimates = estimate_seconds(pending, placement.devices[0])
     line = _forecast(pending, len(runs), estimates, placement)
     return [run.spec.key not in to_do for run in runs], line
+
+
+def _fetch_weights(runs: Sequence[Run]) -> None:
+    """Here, since a cluster's nodes may have no internet."""
+    for backbone in {run.backbone for run in runs}:
+        weights_file(backbone)
+    for backbone in {run.backbone for run in runs if run.method.load().needs_twin}:
+        pretrained_classifier(backbone)
 
 
 def _stale_before(runs: Sequence[Run], results: Path, rerun: bool) -> str:

@@ -8,7 +8,7 @@ from odgbench.methods.rehearse.prototypes import lead, rehearsed_threshold
 from odgbench.methods.rehearse.styles import STYLES, restyle
 from odgbench.methods.rehearse.unknowns import invent
 from odgbench.testing import check_method
-from support.runs import RESNET, build, plan
+from support.runs import RESNET, build, plan, quick_run
 
 EVERY_STYLE = list(dict.fromkeys(style for styles in STYLES.values() for style in styles))
 
@@ -88,3 +88,11 @@ def test_other_backbones_than_resnets_are_frozen(tree, tmp_path):
     (run,) = plan(tree, "rehearse", backbone=f"test_vit:{file}")
     assert run.spec.settings["freeze_backbone"]
     assert run.image_passes == run.spec.settings["batch_size"]
+
+
+def test_the_twins_weights_are_fetched_before_any_job_starts(
+    tree, small_resnet, empty_cache, monkeypatch
+):
+    monkeypatch.setattr("odgbench.sweep.runner._carry_out", lambda *arguments: None)
+    quick_run(tree, method="rehearse", backbone=small_resnet)
+    assert len(list(empty_cache.glob("backbones/*-head.safetensors"))) == 1
