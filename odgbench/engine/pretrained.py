@@ -153,7 +153,7 @@ def _download(name: str, *, with_classifier: bool = False) -> Any:
     valid = timm.list_pretrained()
     if name not in valid and not timm.is_model_pretrained(name):
         raise _unknown(name, [LENET.name, *valid])
-    say(f"Getting the weights of {name}.")
+    say(f"Getting the {'classifier' if with_classifier else 'weights'} of {name}.")
     try:
         return timm.create_model(name, pretrained=True, num_classes=None if with_classifier else 0)
     except Exception as error:
