@@ -29,6 +29,10 @@ class Registry:
     def names(self) -> list[str]:
         return sorted(self.entries())
 
+    def __contains__(self, name: str) -> bool:
+        """However it is spelled."""
+        return fold(name) in map(fold, self.entries())
+
     def load(self, name: str) -> tuple[str, object]:
         """The registered spelling of `name`, and the object that it names."""
         entries = self.entries()

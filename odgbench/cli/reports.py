@@ -1,32 +1,20 @@
 """The commands that read results: `table`, `plot` and `report`."""
 
-from collections.abc import Callable
 from typing import Any
 
 import click
 
+from odgbench.cli.options import stacked
 from odgbench.errors import UsageError
 from odgbench.messages import say
 from odgbench.request import BUDGETS
 from odgbench.studies.catalogue import study_names
 
-Command = Callable[..., None]
-
-
-def _options(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    def decorate(command: Command) -> Command:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
-
-
-_folder = _options(
+_folder = stacked(
     click.option("--results", metavar="DIR", help="The results folder. [default: ./runs]"),
     click.option("--reference", is_flag=True, help="Add the project's reference results."),
 )
-_filters = _options(
+_filters = stacked(
     click.option("--method", metavar="NAME", multiple=True, help="Only this method. Repeatable."),
     click.option("--dataset", metavar="NAME", help="Only this dataset."),
     click.option("--source", metavar="A,B", default="", help="Only these sources."),

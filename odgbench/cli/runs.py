@@ -1,13 +1,11 @@
 """The commands that train: `run` and `tune`."""
 
-from collections.abc import Callable
 from typing import Any
 
 import click
 
 from odgbench import request
-
-Handler = Callable[..., None]
+from odgbench.cli.options import stacked
 
 
 def _one_of(names: tuple[str, ...]) -> str:
@@ -67,10 +65,7 @@ _OPTIONS = [
 ]
 
 
-def _run_options(handler: Handler) -> Handler:
-    for option in reversed(_OPTIONS):
-        handler = option(handler)
-    return handler
+_run_options = stacked(*_OPTIONS)
 
 
 def _carry_out(options: dict[str, Any], trials: int | None = None) -> None:

@@ -2,33 +2,25 @@
 
 import csv
 import sys
-from collections.abc import Callable
 from typing import Any
 
 import click
 
+from odgbench.cli.options import stacked
 from odgbench.errors import UsageError
 from odgbench.messages import count, say
 
-Handler = Callable[..., None]
 _RUN_HELP = (
     "RUN is an id from `odgbench runs`, `latest`, a record's .json file, or names joined by "
     "slashes, as in rehearse/office31/seed1."
 )
 _results = click.option("--results", metavar="DIR", help="Default: $ODGBENCH_RESULTS, or ./runs.")
-
-
-def _run_options(handler: Handler) -> Handler:
-    for option in (
-        click.option(
-            "--data", metavar="DIR", help="Where datasets are, if training data is needed."
-        ),
-        click.option("--dataset", metavar="FOLDER", help="Where the run's own folder has moved."),
-        click.option("--target", metavar="DOMAIN", help="For a run with a model for each target."),
-        _results,
-    ):
-        handler = option(handler)
-    return handler
+_run_options = stacked(
+    _results,
+    click.option("--target", metavar="DOMAIN", help="For a run with a model for each target."),
+    click.option("--dataset", metavar="FOLDER", help="Where the run's own folder has moved."),
+    click.option("--data", metavar="DIR", help="Where datasets are, if training data is needed."),
+)
 
 
 @click.command()

@@ -15,7 +15,7 @@ from odgbench.data.own import describe_folder
 from odgbench.data.task import ImageSet, Task
 from odgbench.errors import UsageError
 from odgbench.messages import say
-from odgbench.names import choose, fold
+from odgbench.names import choose
 from odgbench.registry import DATASETS
 from odgbench.spec import DomainSpec, RunSpec
 
@@ -24,7 +24,7 @@ __all__ = ["DataMissing", "load_domains", "load_tasks", "open_dataset"]
 
 def open_dataset(name_or_folder: str) -> Dataset:
     """A registered dataset, or a folder. Where a word could be either, it is the dataset."""
-    if fold(name_or_folder) not in map(fold, DATASETS.names()):
+    if name_or_folder not in DATASETS:
         folder = Path(name_or_folder).expanduser()
         if name_or_folder and folder.is_dir():
             return describe_folder(folder)

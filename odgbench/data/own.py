@@ -22,7 +22,7 @@ from odgbench.registry import DATASETS
 
 def describe_folder(folder: Path) -> Dataset:
     name = as_text(folder.resolve().name)
-    if fold(name) in map(fold, DATASETS.names()):
+    if name in DATASETS:
         name += "-folder"  # or its runs would join that benchmark's tables
     root = folder.absolute()
     domains = domain_folders(root)

@@ -72,9 +72,17 @@ def _train_and_score(job: Job, runs: list[Run], device: str, progress: Progress)
 
 
 def ensure_weights(
-    runs: list[Run], key: str, device: str, progress: Progress = lambda share: None, *, notice: str
+    runs: list[Run],
+    key: str,
+    device: str,
+    progress: Progress = lambda share: None,
+    *,
+    announce: Callable[[], None],
 ) -> bool:
-    """Train the runs' model, saying `notice`, unless the cache has it. Returns whether it had."""
+    """Train the runs' model, unless the cache has it. Returns whether it had.
+
+    `announce` is called before training when the final weights are missing.
+    """
     run, folder = runs[0], ModelFolder(key)
     settings = run.method.trainer().load().Settings.model_validate(run.spec.settings)
     total = settings.total_steps(len(split_source(run.task.source, run.spec.seed)[0]))
@@ -85,8 +93,8 @@ def ensure_weights(
         return True
     if total not in missing:
         say(f"Training {run.title} again, to keep the checkpoints that --select chooses from.")
-    elif notice:
-        say(notice)
+    else:
+        announce()
     if min(missing) <= folder.checkpoint_step():
         folder.drop_checkpoint()
     folder.scratch.mkdir(parents=True, exist_ok=True)
@@ -101,12 +109,15 @@ def ensure_weights(
 
 
 def _ready_model(job: Job, runs: list[Run], key: str, device: str, progress: Progress) -> None:
-    title, folder, notice = runs[0].title, ModelFolder(key), ""
+    title = runs[0].title
+
+    def announce() -> None:
+        if not job.stale_before and _was_trained(job, runs[0], key):
+            say(f"The weights for {title} have left the cache, so they are trained again.")
+
     if job.stale_before:
-        folder.clear_once(job.stale_before)
-    elif _was_trained(job, runs[0], key):
-        notice = f"The weights for {title} have left the cache, so they are trained again."
-    if ensure_weights(runs, key, device, progress, notice=notice):
+        ModelFolder(key).clear_once(job.stale_before)
+    if ensure_weights(runs, key, device, progress, announce=announce):
         say(f"Using the cached weights for {title}.")
 
 

@@ -16,7 +16,6 @@ from odgbench.engine.method import Context, Method
 from odgbench.engine.models import ModelFolder
 from odgbench.engine.plugins import MethodRef
 from odgbench.engine.pretrained import BackboneInfo
-from odgbench.names import fold
 from odgbench.record import Origin
 from odgbench.registry import DATASETS
 from odgbench.spec import ENGINE_VERSION, RunSpec
@@ -55,7 +54,7 @@ class Run:
 
     def kit(self, evaluation: Evaluation, folder: ModelFolder) -> Kit:
         method, ref, dataset = evaluation.method, self.method, self.origin.dataset
-        if fold(dataset) not in map(fold, DATASETS.names()):
+        if dataset not in DATASETS:
             dataset = str(Path(dataset).expanduser().absolute())
         # A subclass with a `fit` of its own may learn more than its parent lists.
         lineage = (vars(each) for each in type(method).__mro__)

@@ -10,7 +10,7 @@ from odgbench.paths import PathLike, results_dir
 from odgbench.record import Arrays, Record
 from odgbench.reports.formats import visible
 from odgbench.reports.panels import Panel, Row, make_panels
-from odgbench.store import Store
+from odgbench.store import Contents, Store
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,25 @@ class Results:
         return (Store.reference() if row.reference else self.store).arrays(record)
 
 
-def read_results(store: Store) -> Results:
-    """A folder's own runs. Files that cannot be read are named on stderr."""
+def results_root(folder: PathLike | None) -> Path:
+    """A folder that the user named must exist."""
+    root = results_dir(folder)
+    if folder is not None and not root.is_dir():
+        raise UsageError(f"There is no results folder {root}. Check --results.")
+    return root
+
+
+def read_contents(store: Store) -> Contents:
+    """Files that cannot be read are named on stderr."""
     contents = store.read_all()
     for problem in contents.problems:
         say(f"Skipped: {visible(problem)}")
+    return contents
+
+
+def read_results(store: Store) -> Results:
+    """A folder's own runs."""
+    contents = read_contents(store)
     done = [record for record in contents.done if record.targets]
     if unscored := len(contents.done) - len(done):
         say(f"Left out, with no target to score: {count(unscored, 'run')}. See `odgbench runs`.")
@@ -56,9 +70,7 @@ def results_option(root: Path) -> str | None:
 
 def open_results(folder: PathLike | None, reference: bool | None = False) -> Results:
     """With the reference results if asked or if there are no others, but never given None."""
-    root = results_dir(folder)
-    if folder is not None and not root.is_dir():
-        raise UsageError(f"There is no results folder {root}. Check --results.")
+    root = results_root(folder)
     results = read_results(Store(root))
     is_empty = not (results.done or results.failed)
     if is_empty and results.unscored and not reference:

@@ -81,7 +81,7 @@ def within_domains(request: Request) -> Request | None:
 @cache
 def is_benchmark(dataset: str) -> bool:
     """As against a user's own folder, which has no usual split or sources."""
-    return fold(dataset) in map(fold, DATASETS.names())
+    return dataset in DATASETS
 
 
 def plain_label(name: str) -> str:

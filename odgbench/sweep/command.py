@@ -18,7 +18,6 @@ from odgbench.store import Store
 from odgbench.sweep.options import read_pairs, read_request
 from odgbench.sweep.plan import Planner, Setup, resolve
 from odgbench.sweep.runner import Outcome, Placement, preview, run_all
-from odgbench.trained.finding import usage_hint
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -142,7 +141,9 @@ class Command:
 
     def _finish(self, runs: Sequence[Run]) -> Finished:
         outcome = run_all(runs, self.results, self.placement, self.rerun)
-        if outcome.done and runs[0].task.dataset not in DATASETS.names():
+        if outcome.done and runs[0].task.dataset not in DATASETS:
+            from odgbench.trained.finding import usage_hint
+
             say(usage_hint(outcome.done[0], self.results))
         return Finished(self, outcome)
 

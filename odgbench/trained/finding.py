@@ -1,7 +1,6 @@
 """From what a user calls a run to its record."""
 
 import re
-import shlex
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
@@ -11,6 +10,8 @@ from odgbench.messages import say
 from odgbench.names import choose, fold
 from odgbench.paths import PathLike, results_dir
 from odgbench.record import Record
+from odgbench.reports.commands import command
+from odgbench.reports.results import read_contents, results_option, results_root
 from odgbench.store import Store, UnreadableResult, read_record
 
 ID_LENGTH = 8
@@ -19,12 +20,7 @@ _MOST_LISTED = 10
 
 def finished_runs(results: PathLike | None) -> list[Record]:
     """Oldest first."""
-    root = results_dir(results)
-    if results is not None and not root.is_dir():
-        raise UsageError(f"There is no results folder {root}. Check --results.")
-    contents = Store(root).read_all()
-    for problem in contents.problems:
-        say(f"Skipped: {problem}")
+    contents = read_contents(Store(results_root(results)))
     return sorted(contents.done, key=lambda record: record.finished_at)
 
 
@@ -81,10 +77,8 @@ def describe(record: Record) -> str:
 
 
 def usage_hint(record: Record, results: Path) -> str:
-    name = run_id(record)
-    elsewhere = [] if results == results_dir() else ["--results", str(results)]
-    command = shlex.join(["odgbench", "predict", name, "IMAGES", *elsewhere])
-    return f"To label images with {record.spec.label}, seed {record.spec.seed}: {command}"
+    line = command(["predict", run_id(record), "IMAGES"], results=results_option(results))
+    return f"To label images with {record.spec.label}, seed {record.spec.seed}: {line}"
 
 
 def _from_file(path: Path) -> Record:

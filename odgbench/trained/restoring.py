@@ -22,6 +22,7 @@ from odgbench.engine.run import Run
 from odgbench.engine.scores import fit_score
 from odgbench.errors import UsageError
 from odgbench.locks import held
+from odgbench.messages import say
 from odgbench.names import choose
 from odgbench.paths import PathLike, data_dir
 from odgbench.record import Record
@@ -104,7 +105,7 @@ class Restoration:
             f"The weights of run {run_id(self.record)} are not in the cache, so they are trained "
             "again. On other hardware or thread counts they may differ from those that were scored."
         )
-        ensure_weights([run], folder.path.name, str(device), notice=notice)
+        ensure_weights([run], folder.path.name, str(device), announce=lambda: say(notice))
         method = run.build(self._images(run), device, folder.scratch)
         evaluation = Evaluation(run.spec, method, folder, {})
         evaluation.score([], step)
