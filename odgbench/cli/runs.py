@@ -28,7 +28,7 @@ _OPTIONS = [
     click.option("--targets", metavar="A,B", help="Default: every other domain."),
     click.option("--known", metavar="A,B|N", help="The known classes, or how many."),
     click.option("--unknown", metavar="C,D", help="Default: all that are not known."),
-    click.option("--seeds", metavar="0,1,2", help="Default: 0,1,2."),
+    click.option("--seeds", metavar="0,1,2", help="The seeds, not their number. Default: 0,1,2."),
     click.option("--budget", metavar=_one_of(request.BUDGETS), help="Default: paper."),
     click.option("--backbone", metavar="NAME", help="lenet, or a pretrained timm model."),
     click.option(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from math import fsum
 
 from odgbench.messages import count, duration
 from odgbench.record import Record
@@ -55,6 +56,7 @@ def conditions_table(results: Results) -> Table:
     panels = results.panels()
     lines = [
         [
+            str(number),
             panel.title,
             f"{len(runs := panel.records):,}",
             _distinct(str(run.spec.seed) for run in runs),
@@ -62,18 +64,27 @@ def conditions_table(results: Results) -> Table:
             duration(_training_seconds(runs)),
             _distinct((machine(run.environment) for run in runs), "; "),
         ]
-        for panel in panels
+        for number, panel in enumerate(panels, 1)
     ]
     runs = results.finished
-    total = f"{count(len(runs), 'run')}, which took {duration(_training_seconds(runs))} to train."
-    datasets_by_text: dict[str, set[str]] = {}
-    for panel in panels:
+    total = (
+        f"{count(len(runs), 'run')}, which took {duration(_training_seconds(runs))} to train and "
+        f"{duration(fsum(run.evaluate_seconds for run in runs))} to score."
+    )
+    departing: dict[str, list[int]] = {}
+    for number, panel in enumerate(panels, 1):
         for text in departures(panel):
-            datasets_by_text.setdefault(text, set()).add(panel.spec.dataset)
+            departing.setdefault(text, []).append(number)
     notes = [Note(f"{total} Versions: {_versions(runs)}.")]
-    notes += [Note(f"On {_distinct(names)}: {text}") for text, names in datasets_by_text.items()]
-    header = "conditions", "runs", "seeds", "precision", "training", "hardware"
-    return Table("Conditions", [("", name) for name in header], 1, lines, notes)
+    notes += [Note(f"{_scope(rows, len(panels))}: {text}") for text, rows in departing.items()]
+    header = "line", "conditions", "runs", "seeds", "precision", "training", "hardware"
+    return Table("Conditions", [("", name) for name in header], 2, lines, notes)
+
+
+def _scope(lines: list[int], total: int) -> str:
+    if len(lines) == total:
+        return "All runs"
+    return f"Line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}"
 
 
 def recipe_table(panel: Panel, results: str | None) -> Table:
@@ -113,4 +124,4 @@ def _versions(runs: list[Record]) -> str:
 def _training_seconds(runs: list[Record]) -> float:
     """Counting a model once, however many runs scored it."""
     by_model = {run.spec.training_key(run.spec.targets[0]): run.train_seconds for run in runs}
-    return sum(sorted(by_model.values()))
+    return fsum(by_model.values())

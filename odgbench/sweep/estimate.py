@@ -21,6 +21,7 @@ _SHAPE = ("image_size", "freeze_stem", "freeze_backbone")
 _TIMED_BATCH = 16
 _SCORING_PASSES = 1 / 3  # a forward pass, as a share of a training pass
 _SECONDS_A_JOB = 0.5
+_TIMING_KEPT_SECONDS = 600  # the machine may have been busy
 
 
 def estimate_seconds(jobs: Sequence[Job], device: str) -> list[float]:
@@ -51,7 +52,8 @@ def estimate_seconds(jobs: Sequence[Job], device: str) -> list[float]:
 def _images_a_second(key: str, run: Run, device: str) -> float:
     file = cache_dir() / "speeds" / key
     with suppress(OSError, ValueError):
-        return max(float(file.read_text()), 1e-3)
+        if time.time() - file.stat().st_mtime < _TIMING_KEPT_SECONDS:
+            return max(float(file.read_text()), 1e-3)
     try:
         rate = _time_backbone(run, device)
     except (RuntimeError, AssertionError):

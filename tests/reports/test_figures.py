@@ -15,6 +15,7 @@ import odgbench
 from odgbench.metrics import compute_metrics
 from odgbench.record import Predictions
 from odgbench.reports.canvas import STYLE
+from odgbench.reports.document import conditions_table
 from odgbench.reports.folder import text_files
 from odgbench.reports.gallery import DESCRIPTIONS, find_plots
 from odgbench.reports.image_figures import confusion, oscr_curve
@@ -87,6 +88,14 @@ def test_the_report_is_one_page_with_nothing_outside_it(store, cli):
         assert expected in page
 
 
+def test_a_departure_is_laid_only_on_the_runs_that_have_it(store):
+    store_records(store, [fake_record(), fake_record(backbone="vit_small")])
+    table = conditions_table(read_results(store))
+    (line,) = (number for number, title, *_ in table.lines if "vit_small" in title)
+    scopes = [note.text.partition(":")[0] for note in table.notes if "backbone is" in note.text]
+    assert scopes == [f"Line {line}"]
+
+
 def test_write_makes_the_folders_files_and_removes_only_its_own(store, cli):
     store_records(
         store, [fake_record(notes=("It was shrunk.",)), ada := fake_record("ada", "pacs")]
@@ -94,9 +103,10 @@ def test_write_makes_the_folders_files_and_removes_only_its_own(store, cli):
     (store.root / "NOTES.md").write_text("The JPEGs were *saved again*.")
     cli("table", "--write")
     readme = (store.root / "README.md").read_text(encoding="utf-8")
-    assert "On office31: Data: It was shrunk." in readme
+    assert "| 1 | office31" in readme
+    assert "Line 1: Data: It was shrunk." in readme
     assert "The JPEGs were *saved again*." in readme
-    assert "cpu budget is shorter" in readme
+    assert "All runs: The cpu budget is shorter" in readme
     assert "`odgbench run --study table2 --dataset officehome --results runs`" in readme
     assert str(store.root) not in readme
     linked = re.findall(r"\]\(([^)]+)\)", readme)

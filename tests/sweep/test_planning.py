@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -66,6 +68,16 @@ def test_a_dry_run_lists_what_is_done_and_runs_nothing(tree, cli):
 def test_hours_of_work_point_to_the_cpu_budget(tree, cli):
     arguments = quick_arguments(tree, budget="paper", set="steps=100000000")
     assert "--budget cpu" in cli("run", *arguments, "--dry-run").stdout
+
+
+def test_an_old_timing_of_a_busy_machine_is_taken_again(tree, cli, empty_cache):
+    arguments = "run", *quick_arguments(tree), "--dry-run"
+    cli(*arguments)
+    (timing,) = (empty_cache / "speeds").iterdir()
+    timing.write_text("0.001")
+    assert " h on " in cli(*arguments).stdout
+    os.utime(timing, (0, 0))
+    assert " h on " not in cli(*arguments).stdout
 
 
 def test_a_dry_run_downloads_nothing(cli, tmp_path):
