@@ -22,6 +22,7 @@ class Declaration:
     recipes: Mapping[str, Value] = field(default_factory=dict)
     search: Search | None = None
     post_hoc: bool = False
+    added: bool = False
 
 
 def setting(
@@ -34,19 +35,21 @@ def setting(
     lt: float | None = None,
     search: Search | None = None,
     post_hoc: bool = False,
+    added: bool = False,
     **recipes: Value,
 ) -> Any:
     """Declare a setting.
 
     `recipes` give other defaults, as in `cpu=300`. `search` is what `odgbench tune` draws from:
     a list of values, or a (low, high) pair of factors on the default. A `post_hoc` setting
-    cannot shape the weights, so changing it trains nothing.
+    cannot shape the weights, so changing it trains nothing. An `added` one does nothing at
+    `default`, and is then left out of a run's identity: runs stored without it stay valid.
     """
     for name in recipes:
         if name not in RECIPES:
             raise TypeError(f"setting() got {name!r}; the recipes are {', '.join(RECIPES)}")
     info: Any = Field(default, description=help, ge=ge, gt=gt, le=le, lt=lt)
-    info.metadata.append(Declaration(recipes, search, post_hoc))
+    info.metadata.append(Declaration(recipes, search, post_hoc, added))
     return info
 
 
@@ -91,7 +94,9 @@ class Settings(BaseModel):
     weight_decay: float = setting(5e-4, "L2 penalty", ge=0, lenet=0.0, search=[0.0, 5e-4, 5e-3])
     freeze_bn: bool = setting(True, "keep the backbone's BatchNorm statistics as pretrained")
     freeze_stem: bool = setting(True, "do not train a ResNet's first stage", lenet=False)
-    freeze_backbone: bool = setting(False, "train none of it, and compute its features once")
+    freeze_backbone: bool = setting(
+        False, "train none of it, and compute its features once", added=True
+    )
     image_size: int = setting(128, "pixels a side; the default is the backbone's", ge=16, le=1024)
     flip: bool = setting(True, "flip training images at random; the default is the dataset's")
 
@@ -143,8 +148,11 @@ class Settings(BaseModel):
 
     def partition(self) -> tuple[dict[str, Value], dict[str, Value]]:
         """The values that shape the weights, and the post-hoc ones."""
-        # Left out when off, which keeps the keys of the runs that were stored without it.
-        unused = set() if self.freeze_backbone else {"freeze_backbone"}
+        unused = {
+            name
+            for name, declared in type(self).model_fields.items()
+            if self.declaration(name).added and getattr(self, name) == declared.default
+        }
         values = self.model_dump(mode="json", exclude=unused)
         post_hoc = {name: v for name, v in values.items() if self.declaration(name).post_hoc}
         return {name: v for name, v in values.items() if name not in post_hoc}, post_hoc

@@ -89,7 +89,7 @@ class Planner:
         # What a post-hoc method adds to its trainer's settings cannot shape the weights.
         for name in [name for name in settings if name not in trained_as.Settings.model_fields]:
             fit_settings[name] = settings.pop(name)
-        defaults = setup.defaults.model_dump(mode="json")
+        defaults, values = (s.model_dump(mode="json") for s in (setup.defaults, setup.settings))
         spec = RunSpec(
             engine_version=ENGINE_VERSION,
             method=setup.method.name,
@@ -99,7 +99,7 @@ class Planner:
             uses_target=trained_as.needs_target,
             settings=settings,
             fit_settings=fit_settings,
-            changed={k: v for k, v in (settings | fit_settings).items() if v != defaults[k]},
+            changed={k: v for k, v in values.items() if v != defaults[k]},
             tuning_trials=setup.tuning_trials,
             backbone=setup.backbone.name,
             backbone_weights=setup.backbone.weights,

@@ -68,6 +68,16 @@ def test_osdap_trains_one_marked_model_per_target(tree):
     assert not np.array_equal(validation["b"].scores, validation["c"].scores)
 
 
+def test_osdaps_features_stay_bounded_on_lenet(tree):
+    method = build(tree, "osdap").train()
+    batch = method.batch(0)
+    before = method.loss(batch).item()
+    with torch.no_grad():
+        for parameter in method.backbone.late[-2].parameters():
+            parameter *= 1000
+    assert method.loss(batch).item() == pytest.approx(before, abs=0.5)
+
+
 def test_onering_loss():
     loss = onering.ring_loss(torch.tensor([[2.0, 0, 1]]), torch.tensor([0]))
     assert loss.item() == pytest.approx(0.720868, abs=1e-5)

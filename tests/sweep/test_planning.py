@@ -11,7 +11,7 @@ from odgbench.request import Request
 from odgbench.settings import recipes_for
 from odgbench.sweep.plan import resolve
 from odgbench.sweep.slurm import minutes
-from support.runs import quick_arguments, quick_options, quick_run, stored
+from support.runs import plan, quick_arguments, quick_options, quick_run, stored
 
 
 @pytest.mark.parametrize(
@@ -78,6 +78,13 @@ def test_an_old_timing_of_a_busy_machine_is_taken_again(tree, cli, empty_cache):
     assert " h on " in cli(*arguments).stdout
     os.utime(timing, (0, 0))
     assert " h on " not in cli(*arguments).stdout
+
+
+def test_an_added_setting_that_is_off_shows_in_the_row_but_not_in_the_model(tree):
+    (run,) = plan(tree, "osdap", "bottleneck=0")
+    assert run.spec.changed == {"bottleneck": 0}
+    assert not {"bottleneck", "freeze_backbone"} & set(run.spec.settings)
+    assert plan(tree, "osdap")[0].spec.settings["bottleneck"] == 256
 
 
 def test_a_dry_run_downloads_nothing(cli, tmp_path):
