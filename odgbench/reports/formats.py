@@ -97,7 +97,13 @@ def _text(table: Table) -> str:
         header = [visible(name) for _, name in columns]
         if _groups(table):
             header = [f"{visible(group)}\n{visible(name)}" for group, name in columns]
-        body = [[line[index] for index in part] for line in cells]
+        # A published line has nothing to say under metrics that the paper does not give.
+        body = [
+            [line[index] for index in part]
+            for line, plain in zip(cells, table.lines, strict=True)
+            if any(line[index] for index in part[table.labels :])
+            or not any(isinstance(cell, Aside) for cell in plain)
+        ]
         parts.append(tabulate(body, header, disable_numparse=True) + "\n")
     if any(isinstance(cell, Best) for line in table.lines for cell in line):
         parts.append("* Best in its column.")

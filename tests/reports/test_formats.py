@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from odgbench.reports.formats import render, visible
-from odgbench.reports.table import Best, Note, Table
+from odgbench.reports.table import Aside, Best, Note, Table
 from odgbench.studies import study_names
 from support.fake_runs import fake_record, fake_seeds, store_records
 
@@ -84,3 +84,11 @@ def test_latex_compiles(packages, store, cli, tmp_path):
     command = ["pdflatex", "-draftmode", "-halt-on-error", "-interaction=nonstopmode", "all.tex"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, errors="replace")
     assert result.returncode == 0, result.stdout[-1500:]
+
+
+def test_a_split_table_repeats_a_published_line_only_where_it_has_figures(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "30")
+    columns = [("", name) for name in ("method", "hs", "auroc")]
+    lines = [["erm", "32.58 ± 10.47", "76.60 ± 0.80"], [Aside("published"), "40.69", ""]]
+    text = render([Table("T", columns, 1, lines)], "text")
+    assert (text.count("erm"), text.count("published")) == (2, 1)
