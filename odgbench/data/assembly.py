@@ -1,6 +1,7 @@
 """Choosing, labelling and ordering the decoded images that each task uses."""
 
 import hashlib
+import shlex
 from collections.abc import Sequence
 
 import numpy as np
@@ -78,9 +79,10 @@ def _target(name: str, decoded: Decoded, split: ClassSplit, notes: list[str]) ->
     is_known = images.labels < len(split.known)
     if is_known.all() or not is_known.any():
         kind, classes = ("unknown", split.unknown) if is_known.any() else ("known", split.known)
+        as_source = f"make it the source with --source {shlex.quote(name)}, " * (kind == "unknown")
         raise UsageError(
             f"The target {name} has no image of any {kind} class ({', '.join(classes)}), so it "
-            f"cannot be scored. Change --{kind}, or leave it out with --targets."
+            f"cannot be scored. Change --{kind}, {as_source}or leave it out with --targets."
         )
     return images
 

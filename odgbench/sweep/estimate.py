@@ -39,7 +39,8 @@ def estimate_seconds(jobs: Sequence[Job], device: str) -> list[float]:
             # Its rate is that of forward passes, and each image needs one for all runs.
             new = [d for d in (spec.source, *spec.targets) if (key, d.fingerprint) not in embedded]
             embedded |= {(key, domain.fingerprint) for domain in new}
-            passes = float(sum(domain.images for domain in new))
+            flipped = spec.source.images if spec.source in new and spec.settings["flip"] else 0
+            passes = float(flipped + sum(domain.images for domain in new))
         else:
             models = [ModelFolder(training_key) for training_key in job.training_keys]
             untrained = sum(bool(job.stale_before) or not each.looks_finished() for each in models)

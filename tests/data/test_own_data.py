@@ -165,7 +165,7 @@ def test_every_domain_is_the_source_once_unless_it_is_the_only_target(tree):
         ("", {"targets": ["a"]}, "no other domain"),
         ("a/dog/*", {}, "a has no images of the known class dog"),
         ("b/[cd]*/*", {}, "b has no image of any known class"),
-        ("c/[fo]*/*", {}, "c has no image of any unknown class"),
+        ("c/[fo]*/*", {}, "c has no image of any unknown class.* --source c, or"),
         ("a/*/00[123].png", {}, "too small to hold out"),
         ("*/*/*", {}, "holds no <domain>/<class>/<image> files"),
     ],
