@@ -14,7 +14,7 @@ class OSDAP(Method):
         )
         reversal: float = setting(0.1, "scale of the reversed gradient", gt=0, search=(0.1, 3))
         bottleneck: int = setting(
-            0, "width of a normalised layer before the head", ge=0, le=8192, lenet=256, added=True
+            256, "width of a normalised layer before the head; 0 for none", ge=0, le=8192, earlier=0
         )
 
     settings: Settings

@@ -22,7 +22,7 @@ class Declaration:
     recipes: Mapping[str, Value] = field(default_factory=dict)
     search: Search | None = None
     post_hoc: bool = False
-    added: bool = False
+    earlier: Value = None
 
 
 def setting(
@@ -35,21 +35,21 @@ def setting(
     lt: float | None = None,
     search: Search | None = None,
     post_hoc: bool = False,
-    added: bool = False,
+    earlier: Value = None,
     **recipes: Value,
 ) -> Any:
     """Declare a setting.
 
     `recipes` give other defaults, as in `cpu=300`. `search` is what `odgbench tune` draws from:
     a list of values, or a (low, high) pair of factors on the default. A `post_hoc` setting
-    cannot shape the weights, so changing it trains nothing. An `added` one does nothing at
-    `default`, and is then left out of a run's identity: runs stored without it stay valid.
+    cannot shape the weights, so changing it trains nothing. `earlier` is the value that gives the
+    behaviour from before the setting existed. A run's identity leaves that value out.
     """
     for name in recipes:
         if name not in RECIPES:
             raise TypeError(f"setting() got {name!r}; the recipes are {', '.join(RECIPES)}")
     info: Any = Field(default, description=help, ge=ge, gt=gt, le=le, lt=lt)
-    info.metadata.append(Declaration(recipes, search, post_hoc, added))
+    info.metadata.append(Declaration(recipes, search, post_hoc, earlier))
     return info
 
 
@@ -95,7 +95,7 @@ class Settings(BaseModel):
     freeze_bn: bool = setting(True, "keep the backbone's BatchNorm statistics as pretrained")
     freeze_stem: bool = setting(True, "do not train a ResNet's first stage", lenet=False)
     freeze_backbone: bool = setting(
-        False, "train none of it, and compute its features once", added=True
+        False, "train none of it, and compute its features once", earlier=False
     )
     image_size: int = setting(128, "pixels a side; the default is the backbone's", ge=16, le=1024)
     flip: bool = setting(True, "flip training images at random; the default is the dataset's")
@@ -146,13 +146,19 @@ class Settings(BaseModel):
             given = f"{problem['loc'][0]}={problem['input']}" if problem["loc"] else "settings"
             raise UsageError(f"Invalid {given}: {problem['msg']}.") from None
 
+    @classmethod
+    def stored(cls, values: Mapping[str, Value]) -> Self:
+        """The settings of a run's spec, which omits those at their earlier value."""
+        return cls.model_validate({**cls._earlier(), **values})
+
+    @classmethod
+    def _earlier(cls) -> dict[str, Value]:
+        values = {name: cls.declaration(name).earlier for name in cls.model_fields}
+        return {name: value for name, value in values.items() if value is not None}
+
     def partition(self) -> tuple[dict[str, Value], dict[str, Value]]:
         """The values that shape the weights, and the post-hoc ones."""
-        unused = {
-            name
-            for name, declared in type(self).model_fields.items()
-            if self.declaration(name).added and getattr(self, name) == declared.default
-        }
+        unused = {name for name, value in self._earlier().items() if getattr(self, name) == value}
         values = self.model_dump(mode="json", exclude=unused)
         post_hoc = {name: v for name, v in values.items() if self.declaration(name).post_hoc}
         return {name: v for name, v in values.items() if name not in post_hoc}, post_hoc

@@ -84,7 +84,7 @@ def ensure_weights(
     `announce` is called before training when the final weights are missing.
     """
     run, folder = runs[0], ModelFolder(key)
-    settings = run.method.trainer().load().Settings.model_validate(run.spec.settings)
+    settings = run.method.trainer().load().Settings.stored(run.spec.settings)
     total = settings.total_steps(len(split_source(run.task.source, run.spec.seed)[0]))
     keep = {step for each in runs for step in candidate_steps(each.spec.select, total)}
     missing = [step for step in keep if not folder.holds(step)]

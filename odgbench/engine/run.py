@@ -85,7 +85,7 @@ class Run:
         spec, source = self.spec, self.task.source
         method = (self.method.trainer() if to_train else self.method).load()
         # Training gets the defaults of post-hoc settings, so those cannot shape the weights.
-        settings = method.Settings.model_validate(
+        settings = method.Settings.stored(
             spec.settings if to_train else spec.settings | spec.fit_settings
         )
         train, validation = split_source(source, spec.seed)

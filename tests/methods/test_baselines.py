@@ -68,7 +68,7 @@ def test_osdap_trains_one_marked_model_per_target(tree):
     assert not np.array_equal(validation["b"].scores, validation["c"].scores)
 
 
-def test_osdaps_features_stay_bounded_on_lenet(tree):
+def test_osdaps_features_stay_bounded(tree):
     method = build(tree, "osdap").train()
     batch = method.batch(0)
     before = method.loss(batch).item()

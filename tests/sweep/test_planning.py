@@ -11,7 +11,7 @@ from odgbench.request import Request
 from odgbench.settings import recipes_for
 from odgbench.sweep.plan import resolve
 from odgbench.sweep.slurm import minutes
-from support.runs import plan, quick_arguments, quick_options, quick_run, stored
+from support.runs import build, plan, quick_arguments, quick_options, quick_run, stored
 
 
 @pytest.mark.parametrize(
@@ -84,6 +84,7 @@ def test_an_added_setting_that_is_off_shows_in_the_row_but_not_in_the_model(tree
     (run,) = plan(tree, "osdap", "bottleneck=0")
     assert run.spec.changed == {"bottleneck": 0}
     assert not {"bottleneck", "freeze_backbone"} & set(run.spec.settings)
+    assert build(tree, "osdap", "bottleneck=0").settings.bottleneck == 0
     assert plan(tree, "osdap")[0].spec.settings["bottleneck"] == 256
 
 
