@@ -11,13 +11,13 @@ from support.runs import quick_run, store_at
 
 PINS = Path(__file__).with_name("pinned.json")
 BUILT_IN = [name for name, entry in METHODS.entries().items() if entry.dist.name == "odgbench"]
+EARLIER_DEFAULTS = ["osdap/bottleneck=0"]  # stored models are trained again with these
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", BUILT_IN + EARLIER_DEFAULTS)
 def test_behaviour_changes_only_with_a_version(tree, name):
-    # A new default is part of a run's identity, so it needs no new version.
-    settings = ["image_size=16"] + ["bottleneck=0"] * (name == "osdap")
-    (record,) = quick_run(tree, method=name, targets="b", set=settings)
+    method, *settings = name.split("/")
+    (record,) = quick_run(tree, method=method, targets="b", set=["image_size=16", *settings])
     scores = store_at().arrays(record).targets["b"].scores
     found = [loss for _, loss in record.loss_curve] + [float(scores.mean()), float(scores.std())]
     spec, pins = record.spec, json.loads(PINS.read_text())
