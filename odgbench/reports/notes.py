@@ -1,15 +1,16 @@
 """What a reader must be told under a table or figure."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from odgbench.messages import count
 from odgbench.record import Record
 from odgbench.reports.commands import Words, command, repeat
-from odgbench.reports.panels import Panel, Row, has_standard_targets, target_names
+from odgbench.reports.panels import Panel, Row, assignments, has_standard_targets, target_names
 from odgbench.reports.published import BACKBONES, published_sources
 from odgbench.reports.table import Note, Table
+from odgbench.spec import RunSpec
 
 SEES_TARGETS = Note("† Target images or labels shaped this result, so it is never ranked.")
 SWEPT = Note("‡ Part of a sweep. Picking the best target score is selection on the test set.")
@@ -85,11 +86,22 @@ def find_gaps(panel: Panel, seeds: set[int], sources: Sequence[str] = ()) -> lis
 
 
 def _latest_versions(panel: Panel) -> list[Row]:
-    """The user's rows, less those of a method that has changed since: no command adds to them."""
+    """The user's rows, less those of earlier code or defaults: no command adds to them."""
     rows = [row for row in panel.rows if not row.reference]
     runs = sorted((run for row in rows for run in row.records), key=lambda run: run.finished_at)
-    latest = {run.spec.label: run.spec.method_version for run in runs}
-    return [row for row in rows if row.spec.method_version == latest[row.spec.label]]
+    versions = {run.spec.label: run.spec.method_version for run in runs}
+    settings = {_asked_for(run.spec): run.spec.settings for run in runs}
+    return [
+        row
+        for row in rows
+        if row.spec.method_version == versions[row.spec.label]
+        # A tuned row's settings differ from source to source.
+        and (row.spec.tuning_trials or row.spec.settings == settings[_asked_for(row.spec)])
+    ]
+
+
+def _asked_for(spec: RunSpec) -> Hashable:
+    return spec.label, assignments(spec.changed), spec.tuning_trials
 
 
 def gap_notes(panel: Panel, gaps: Iterable[Gap], results: str | None) -> list[Note]:

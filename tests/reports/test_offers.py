@@ -71,8 +71,9 @@ def test_sources_share_a_table_only_if_one_list_gives_their_targets():
     assert panels(("photo", ("sketch",)), ("cartoon", ("photo", "sketch"))) == 1
 
 
-def test_an_earlier_version_of_a_method_has_no_gaps(store, offers):
-    earlier = fake_record("Plugin", "toydigits", method_version="0")
+@pytest.mark.parametrize("difference", [{"method_version": "0"}, {"settings": {"lr": 0.001}}])
+def test_a_method_with_earlier_code_or_defaults_has_no_gaps(store, offers, difference):
+    earlier = fake_record("Plugin", "toydigits", **difference)
     earlier = earlier.model_copy(update={"finished_at": "2024-01-01T00:00:00Z"})
     store_records(store, [earlier, *fake_seeds("Plugin", "toydigits")])
     assert offers() == []
