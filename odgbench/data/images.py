@@ -11,8 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from odgbench.errors import UsageError
-
 MAX_PIXELS = 300_000_000
 DIGEST_BYTES = 16
 _TOO_LARGE = f"it has more than the limit of {MAX_PIXELS // 10**6} megapixels"
@@ -34,14 +32,6 @@ _pixels_in_memory = 0
 
 class UnreadableImage(Exception):
     """The message gives the cause."""
-
-
-def read_image(path: Path, size: int) -> NDArray[np.uint8]:
-    """An image file as uint8 [size, size, 3], exactly as the cache holds it."""
-    try:
-        return decode(path, size)[1]
-    except UnreadableImage as error:
-        raise UsageError(f"Cannot read {path}: {error}. Replace or remove it.") from error
 
 
 def decode(stored: Path | bytes | NDArray[np.uint8], size: int) -> tuple[bytes, NDArray[np.uint8]]:

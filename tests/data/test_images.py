@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image
 
-from odgbench.data.images import MAX_PIXELS, UnreadableImage, decode, read_image
-from odgbench.errors import UsageError
+from odgbench.data.images import MAX_PIXELS, UnreadableImage, decode
 from support.published_formats import encoded, noise
 from support.tasks import load_own, pixels
 
@@ -39,7 +38,7 @@ def test_grey_palette_and_cmyk_become_rgb(tmp_path):
     assert_same(saved(tmp_path, "palette.png", palette), np.asarray(palette.convert("RGB")))
     assert_same(saved(tmp_path, "cmyk.tiff", Image.fromarray(COLOUR).convert("CMYK")), COLOUR)
     red = saved(tmp_path, "cmyk.jpg", Image.new("CMYK", (8, 8), (0, 255, 255, 0)))
-    np.testing.assert_allclose(read_image(red, 4)[0, 0], (255, 0, 0), atol=2)
+    np.testing.assert_allclose(decode(red, 4)[1][0, 0], (255, 0, 0), atol=2)
 
 
 @pytest.mark.parametrize(
@@ -57,8 +56,8 @@ def test_deep_greys_are_scaled_not_clipped(tmp_path, name, deep):
 
 def test_values_of_unknown_scale_are_refused(tmp_path):
     path = saved(tmp_path, "x.tiff", Image.fromarray(GREY.astype(np.float32)))
-    with pytest.raises(UsageError, match="outside 0 to 1"):
-        read_image(path, 8)
+    with pytest.raises(UnreadableImage, match="outside 0 to 1"):
+        decode(path, 8)
 
 
 def test_transparency_lies_over_white(tmp_path):
@@ -73,7 +72,7 @@ def test_transparency_lies_over_white(tmp_path):
     ]:
         assert_same(saved(tmp_path, "keyed.png", image, transparency=keyed), GREY | ~alpha)
     half = saved(tmp_path, "half.png", Image.new("LA", (4, 4), (0, 128)))
-    assert read_image(half, 2).tolist() == [[[127] * 3] * 2] * 2
+    assert decode(half, 2)[1].tolist() == [[[127] * 3] * 2] * 2
 
 
 @pytest.mark.parametrize("name", ["x.png", "x.tiff", "x.webp"])
@@ -104,13 +103,13 @@ def test_the_limit_lies_above_the_largest_phone_cameras():
 
 def test_postscript_is_never_handed_to_an_interpreter(tmp_path):
     path = saved(tmp_path, "x.jpg", Image.fromarray(COLOUR), format="EPS")
-    with pytest.raises(UsageError, match="not in a format"):
-        read_image(path, 8)
+    with pytest.raises(UnreadableImage, match="not in a format"):
+        decode(path, 8)
 
 
-def test_read_image_gives_what_the_cache_holds(tree):
+def test_decoding_a_file_gives_what_the_cache_holds(tree):
     cached = {image.tobytes() for image in pixels(load_own(tree, size=20).source)}
-    assert read_image(tree / "a/cat/000.png", 20).tobytes() in cached
+    assert decode(tree / "a/cat/000.png", 20)[1].tobytes() in cached
 
 
 @given(arrays(np.uint8, (300, 2, 3)), st.integers(0, 1799))

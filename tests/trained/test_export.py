@@ -6,7 +6,7 @@ import pytest
 
 import odgbench
 from odgbench import UsageError
-from odgbench.data.images import read_image
+from odgbench.data.images import decode
 from support.runs import KNOWN, quick_run
 
 PLUGIN = """
@@ -38,7 +38,7 @@ def test_onnxruntime_gives_predicts_answers(tree, tmp_path, cli, small_resnet, o
     notes, answers = session.get_modelmeta().custom_metadata_map, odgbench.predict("latest", tree)
     classes = np.array(json.loads(notes["classes"]))
     assert (list(classes), float(notes["threshold"])) == ([*KNOWN, "unknown"], answers.threshold[0])
-    pixels = np.stack([read_image(path, int(notes["image_size"])) for path in answers.path])
+    pixels = np.stack([decode(path, int(notes["image_size"]))[1] for path in answers.path])
     images = pixels.transpose(0, 3, 1, 2) / np.float32(255)
     label, score, best = session.run(None, {"images": images})
     assert score == pytest.approx(answers.score.to_numpy(), rel=2e-3, abs=1e-4)
