@@ -6,6 +6,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -18,7 +19,7 @@ from odgbench.engine.job import Job
 from odgbench.engine.loop import Diverged, train
 from odgbench.engine.memo import save_shared_memos
 from odgbench.engine.models import ModelFolder
-from odgbench.engine.recording import success
+from odgbench.engine.recording import now, success
 from odgbench.engine.run import Run
 from odgbench.engine.tsne import project
 from odgbench.errors import UsageError
@@ -147,6 +148,11 @@ def _score(job: Job, run: Run, device: str, outputs: dict[str, OutputCache]) -> 
         evaluations.append(evaluation)
         if run.tsne and projection is None:
             projection = project(method, scored.values())
+    # Only the t-SNE was lacking. Scores made now could round differently from the stored ones.
+    if stored := job.scored(run):
+        record = stored.model_copy(update={"has_tsne": True, "finished_at": now()})
+        job.store.save(record, replace(job.store.arrays(stored), tsne=projection))
+        return
     arrays = Arrays(
         {name: each.target for name, each in scored.items()},
         {name: each.validation for name, each in scored.items()},

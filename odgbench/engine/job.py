@@ -40,6 +40,11 @@ class Job:
         return [run for run in self.runs if not self.finished(run)]
 
     def finished(self, run: Run) -> Record | None:
+        record = self.scored(run)
+        return record if record and (record.has_tsne or not run.tsne) else None
+
+    def scored(self, run: Run) -> Record | None:
+        """The run's stored result, which may still lack its t-SNE."""
         try:
             record = self.store.find(run.spec)
             if record is None or record.finished_at < self.stale_before:
@@ -49,7 +54,7 @@ class Job:
             raise UsageError(str(error)) from None
         except UnreadableResult:
             return None
-        return record if record.has_tsne or not run.tsne else None
+        return record
 
     def failure(self, run: Run, since: str = "") -> Record | None:
         try:

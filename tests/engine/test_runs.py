@@ -135,6 +135,22 @@ def test_tsne_is_added_to_a_finished_run_without_training(tree, trainings, empty
     assert len(trainings) == len(stored().done)
 
 
+def test_adding_tsne_keeps_the_scores_from_another_machine(tree):
+    (record,) = quick_run(tree, method="sodgnet")
+    arrays = store_at().arrays(record)
+    for predictions in arrays.targets.values():
+        predictions.scores[:] += 1
+    elsewhere = record.model_copy(update={"pooled": record.pooled | {"hs": 12.3}})
+    store_at().save(elsewhere, arrays)
+    odgbench.run(**quick_options(tree, method="sodgnet", study="tsne"))
+    after = store_at().find(record.spec)
+    assert after == elsewhere.model_copy(
+        update={"has_tsne": True, "finished_at": after.finished_at}
+    )
+    for name, predictions in store_at().arrays(after).targets.items():
+        np.testing.assert_array_equal(predictions.scores, arrays.targets[name].scores)
+
+
 def test_bfloat16_stays_close_to_float32(tree, tmp_path):
     curves = [
         quick_run(tree, precision=precision, results=tmp_path / precision)[0].loss_curve
