@@ -122,9 +122,11 @@ def _plot(
     return Plot(kind, subject, DESCRIPTIONS[kind], [Note(remark), *notes], draw)
 
 
-def _seeds(rows: Iterable[Row], *scopes: Scope) -> str:
+def _seeds(rows: Iterable[Row], *scopes: Scope, bars: bool = False) -> str:
     counts = sorted({len(row.runs(scope)) for row in rows for scope in scopes} - {0})
-    return "One seed." if counts == [1] else f"Means over {' or '.join(map(str, counts))} seeds."
+    if counts == [1]:
+        return "One seed."
+    return f"Means over {' or '.join(map(str, counts))} seeds." + " Bars: SD." * bars
 
 
 def _few(panel: Panel, rows: list[Row]) -> tuple[list[Row], list[Note]]:
@@ -145,7 +147,7 @@ def _of_panel(kind: str, panel: Panel) -> Plot:
         )
     scope = panel.headline
     rows, notes = _few(panel, [row for row in panel.rows if row.runs(scope)])
-    remark = f"Source: {scope}. {_seeds(rows, scope)} Bars: SD. {cost_note(panel.only(rows))}"
+    remark = f"Source: {scope}. {_seeds(rows, scope, bars=True)} {cost_note(panel.only(rows))}"
     return _plot(kind, panel.title, remark, notes, partial(metric_figures.cost, rows, scope))
 
 
@@ -183,7 +185,8 @@ def _margins(results: Results) -> Iterator[Plot]:
                 if not (rows := [row for row in grid.rows.values() if row.runs(scope)]):
                     continue
                 papers = {f.paper for row in rows for f in published_for(row, scope).values()}
-                remark = f"Source: {scope}. {_seeds(rows, scope)} Blank cells are not run."
+                remark = f"Source: {scope}. {_seeds(rows, scope)}"
+                remark += " Blank cells are not run." * (len(rows) < len(grid.labels))
                 remark += " Each map has its own colour scale."
                 notes = [Note(f"Published: {paper}.") for paper in sorted(papers)]
                 notes += [GRID_NOTE, *caveats(panel.only(rows))]
@@ -195,6 +198,6 @@ def _known_classes(results: Results, sources: tuple[str, ...]) -> Iterator[Plot]
     for title, panels in sweeps(results, sources).items():
         scope = panels[0].headline
         rows = [row for panel in panels for row in panel.rows]
-        remark = f"Source: {scope}. {_seeds(rows, scope)} Bars: SD."
+        remark = f"Source: {scope}. {_seeds(rows, scope, bars=True)}"
         draw = partial(metric_figures.known_classes, panels, scope)
         yield _plot("known-classes", title, remark, caveats(*panels), draw)

@@ -140,8 +140,11 @@ class StudyPart:
             if known not in counts or by_study[counts.index(known)]
         ]
         if lacking:
-            text = f"Runs are missing with {some(lacking, 6)} known classes. To run them:"
             seeds = tuple(sorted(set().union(*map(self._seeds, panels))))
+            started = {run.spec.seed for panel in panels for run in panel.records}
+            unstarted = some(str(seed) for seed in seeds if seed not in started)
+            text = f"Runs are missing with {some(lacking, 6)} known classes"
+            text += f" (seeds not run: {unstarted})" * bool(unstarted) + ". To run them:"
             merged.notes.append(Note(text, self._command(first, known=(), unknown=(), seeds=seeds)))
         merged.notes = list(dict.fromkeys(merged.notes))
         merged.data = chain.from_iterable(map(self._data, panels))

@@ -21,6 +21,7 @@ from odgbench.reports.gallery import DESCRIPTIONS, find_plots
 from odgbench.reports.image_figures import confusion, oscr_curve
 from odgbench.reports.results import read_results
 from odgbench.store import Store
+from odgbench.studies.study import load_study
 from support.fake_runs import fake_record, fake_run, fake_seeds, store_records
 
 NAME = r"_$\bad{$ <img src=x>"
@@ -56,6 +57,20 @@ def test_figures_carry_the_marks_and_notes_of_tables(kind, varied):
     if kind != "known-classes":
         assert any("<img" in label for label in labels)
         assert "Data: It was shrunk." in [note.text for note in plot.notes]
+
+
+def test_a_caption_speaks_of_bars_and_blanks_only_where_there_are_some(store):
+    def caption(kind):
+        (plot,) = find_plots(read_results(store), [kind])
+        return plot.notes[0].text
+
+    *cells, last = load_study("table5").runs[0].methods
+    store_records(store, map(fake_record, ["erm", *cells]))
+    assert "Blank" in caption("margins")
+    assert "Bars" not in caption("cost")
+    store_records(store, [fake_record(last), fake_record("erm", seed=1)])
+    assert "Blank" not in caption("margins")
+    assert "Bars" in caption("cost")
 
 
 @given(st.lists(st.tuples(*[st.integers(0, top) for top in (2, 1, 5)]), max_size=30))
