@@ -29,6 +29,9 @@ class ADACrossMatch(ADA):
             lenet=3.0,
             search=(0.3, 3),
         )
+        zero_heads: bool = setting(
+            True, "start the one-vs-all heads at zero", lenet=False, earlier=False
+        )
         vote: bool = setting(False, "reject by the one-vs-all heads, not entropy", post_hoc=True)
 
     settings: Settings
@@ -37,6 +40,10 @@ class ADACrossMatch(ADA):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.one_vs_all = nn.Linear(self.backbone.width, 2 * self.classes)
+        if self.settings.zero_heads:
+            # Among many random heads one always says yes, and L_ova then erases the features.
+            for parameter in self.one_vs_all.parameters():
+                nn.init.zeros_(parameter)
         self.unknowns = self.new_pool()
 
     @classmethod
