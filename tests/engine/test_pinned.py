@@ -12,9 +12,10 @@ from support.runs import quick_run, store_at
 PINS = Path(__file__).with_name("pinned.json")
 BUILT_IN = [name for name, entry in METHODS.entries().items() if entry.dist.name == "odgbench"]
 EARLIER_DEFAULTS = ["osdap/bottleneck=0"]  # stored models are trained again with these
+PRETRAINED_DEFAULTS = ["erm+cm/zero_heads=true"]  # which LeNet's recipe leaves out
 
 
-@pytest.mark.parametrize("name", BUILT_IN + EARLIER_DEFAULTS)
+@pytest.mark.parametrize("name", BUILT_IN + EARLIER_DEFAULTS + PRETRAINED_DEFAULTS)
 def test_behaviour_changes_only_with_a_version(tree, name):
     method, *settings = name.split("/")
     (record,) = quick_run(tree, method=method, targets="b", set=["image_size=16", *settings])

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import odgbench
-from odgbench import UsageError
+from odgbench import Outputs, UsageError
 from odgbench.methods import crossmatch
 from odgbench.methods.ascent import Ascent
 from support.runs import build, plan, quick_run, scores_in, stored
@@ -23,6 +23,18 @@ def test_crossmatch_losses():
     ]
     expected = [0.733969, 1.498497, 0.1, -0.393043]
     assert [each.item() for each in found] == pytest.approx(expected, abs=1e-5)
+
+
+def test_untrained_heads_do_not_shrink_a_resnets_features(tree, small_resnet):
+    def pull_to_zero(*settings):
+        method = build(tree, "erm+cm", *settings, backbone=small_resnet)
+        scale = torch.tensor(10.0, requires_grad=True)
+        features = scale * torch.randn(64, method.backbone.width)
+        odds = method.log_odds(Outputs(features, method.head(features)))
+        crossmatch.ova_loss(odds, torch.arange(64) % method.classes).backward()
+        return scale.grad
+
+    assert pull_to_zero() == 0 < pull_to_zero("zero_heads=false")
 
 
 @pytest.mark.parametrize(
