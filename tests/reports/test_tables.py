@@ -134,7 +134,8 @@ def test_known_classes_share_one_table(store, cli, cells):
         ("5", "5.00"),
         ("10", "10.00"),
     ]
-    assert "20, 25 known classes (seeds not run: 1, 2)." in cli("table", "known-classes").stdout
+    printed = cli("table", "known-classes").stdout
+    assert "15, 20, 25 known classes (seeds not run: 1, 2)." in printed
 
 
 def test_a_published_drop_becomes_a_figure(cells):
