@@ -5,14 +5,15 @@ from pathlib import Path
 
 import click
 
+from odgbench.cli.options import several, single
 from odgbench.errors import UsageError
 from odgbench.messages import count, say
 from odgbench.request import Request
 
 _dataset = click.argument("name", metavar="NAME|FOLDER")
 _data = click.option("--data", metavar="DIR", help="Where datasets are. Default: $ODGBENCH_DATA.")
-_source = click.option("--source", metavar="DOMAIN", help="Default: each of the dataset's sources.")
-_targets = click.option("--targets", metavar="A,B", help="Default: every other domain.")
+_source = several("--source", metavar="A,B", help="Default: each of the dataset's sources.")
+_targets = several("--targets", metavar="A,B", help="Default: every other domain.")
 
 
 def _request(options: dict[str, str | None]) -> Request:
@@ -51,8 +52,8 @@ def download(name: str, data: str | None, **options: str | None) -> None:
 @_data
 @_source
 @_targets
-@click.option("--known", metavar="A,B|N", help="The known classes, or how many.")
-@click.option("--unknown", metavar="C,D", help="The unknown classes.")
+@single("--known", metavar="A,B|N", help="The known classes, or how many.")
+@single("--unknown", metavar="C,D", help="The unknown classes.")
 @click.option("--sheet", metavar="FILE.png", type=Path, help="Save a contact sheet.")
 def check(name: str, data: str | None, sheet: Path | None, **options: str | None) -> None:
     """Print image counts, the split, duplicates and problems. Nothing is fetched."""

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from odgbench.cli.options import stacked
+from odgbench.cli.options import several, single, stacked
 from odgbench.errors import UsageError
 from odgbench.messages import say
 from odgbench.request import BUDGETS
@@ -16,10 +16,10 @@ _folder = stacked(
 )
 _filters = stacked(
     click.option("--method", metavar="NAME", multiple=True, help="Only this method. Repeatable."),
-    click.option("--dataset", metavar="NAME", help="Only this dataset."),
-    click.option("--source", metavar="A,B", default="", help="Only these sources."),
-    click.option("--budget", metavar="|".join(BUDGETS), help="Only this budget."),
-    click.option("--backbone", metavar="NAME", help="Only this backbone."),
+    single("--dataset", metavar="NAME", help="Only this dataset."),
+    several("--source", metavar="A,B", absent="", help="Only these sources."),
+    single("--budget", metavar="|".join(BUDGETS), help="Only this budget."),
+    single("--backbone", metavar="NAME", help="Only this backbone."),
 )
 
 
@@ -32,9 +32,9 @@ _filters = stacked(
     default="text",
     show_default=True,
 )
-@click.option("--metrics", metavar="A,B", default="", help="The columns, as in acc_k,acc_u,hs.")
+@several("--metrics", metavar="A,B", absent="", help="The columns, as in acc_k,acc_u,hs.")
 @click.option("--per-target", is_flag=True, help="Show each target, and their pooled images.")
-@click.option("--compare", metavar="A,B", default="", help="A 95% interval for hs of A minus B.")
+@single("--compare", metavar="A,B", absent="", help="A 95% interval for hs of A minus B.")
 @_filters
 @click.option("--write", is_flag=True, help="Regenerate the folder's README, tables and figures.")
 def table(

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from odgbench import request
-from odgbench.cli.options import stacked
+from odgbench.cli.options import several, single, stacked
 
 
 def _one_of(names: tuple[str, ...]) -> str:
@@ -13,33 +13,32 @@ def _one_of(names: tuple[str, ...]) -> str:
 
 
 _OPTIONS = [
-    click.option(
+    several(
         "--method",
-        multiple=True,
         metavar="NAME",
         help="NAME, NAME:VARIANT or FILE.py:CLASS. Repeatable. Default: erm and sodgnet.",
     ),
-    click.option(
+    single(
         "--dataset",
         metavar="NAME|FOLDER",
         help="A dataset, or a folder of <domain>/<class>/<image>. Default: toydigits.",
     ),
-    click.option("--source", metavar="DOMAIN", help="Default: each of the dataset's sources."),
-    click.option("--targets", metavar="A,B", help="Default: every other domain."),
-    click.option("--known", metavar="A,B|N", help="The known classes, or how many."),
-    click.option("--unknown", metavar="C,D", help="Default: all that are not known."),
-    click.option("--seeds", metavar="0,1,2", help="The seeds, not their number. Default: 0,1,2."),
-    click.option("--budget", metavar=_one_of(request.BUDGETS), help="Default: paper."),
-    click.option("--backbone", metavar="NAME", help="lenet, or a pretrained timm model."),
+    several("--source", metavar="A,B", help="Default: each of the dataset's sources."),
+    several("--targets", metavar="A,B", help="Default: every other domain."),
+    single("--known", metavar="A,B|N", help="The known classes, or how many."),
+    single("--unknown", metavar="C,D", help="Default: all that are not known."),
+    several("--seeds", metavar="0,1,2", help="The seeds, not their number. Default: 0,1,2."),
+    single("--budget", metavar=_one_of(request.BUDGETS), help="Default: paper."),
+    single("--backbone", metavar="NAME", help="lenet, or a pretrained timm model."),
     click.option(
         "--set",
         multiple=True,
         metavar="[METHOD.]KEY=VALUE",
         help="Change a setting; `odgbench list METHOD` shows them. Repeatable.",
     ),
-    click.option("--select", metavar=_one_of(request.SELECTIONS), help="Default: last."),
-    click.option("--score", metavar="NAME", help=f"One of {', '.join(request.SCORES)}."),
-    click.option(
+    single("--select", metavar=_one_of(request.SELECTIONS), help="Default: last."),
+    single("--score", metavar="NAME", help=f"One of {', '.join(request.SCORES)}."),
+    single(
         "--threshold",
         metavar=_one_of(request.THRESHOLDS),
         help="Default: native, or source95 with --score.",
@@ -71,7 +70,6 @@ _run_options = stacked(*_OPTIONS)
 def _carry_out(options: dict[str, Any], trials: int | None = None) -> None:
     from odgbench.sweep.command import Command
 
-    options["method"] = ",".join(options["method"]) if options["method"] else None
     command = Command.from_options({"study": None, "sweep": None} | options)
     result = command.run() if trials is None else command.tune(trials)
     click.echo(result.text())
@@ -80,7 +78,7 @@ def _carry_out(options: dict[str, Any], trials: int | None = None) -> None:
 
 @click.command()
 @_run_options
-@click.option("--study", metavar="NAME|FILE.toml", help="Run what a table or figure lacks.")
+@single("--study", metavar="NAME|FILE.toml", help="Run what a table or figure lacks.")
 @click.option("--sweep", multiple=True, metavar="KEY=V1,V2", help="Run a grid. Repeatable.")
 def run(**options: Any) -> None:
     """Train and score methods, then print their table.

@@ -67,7 +67,7 @@ def predict(run: str, images: tuple[str, ...], format: str, **options: Any) -> N
             scores = answer.score, answer.threshold
             writer.writerow([inert(path), inert(answer.label), *scores, inert(answer.best)])
         else:
-            click.echo(f"{visible(path)}\t{visible(answer.label)}\t{answer.score:.4f}")
+            click.echo(f"{visible(path)}\t{visible(answer.label)}\t{answer.score:z.4f}")
     if unread:
         raise UsageError(f"{count(unread, 'image')} could not be read. Any others are labelled.")
 

@@ -112,3 +112,29 @@ def test_slurms_time_formats(days, hours, mins):
     total = 1440 * days + 60 * hours + mins
     forms = [f"{total}", f"{total}:00", f"{total // 60}:{mins}:00", f"{days}-{hours}:{mins}"]
     assert [minutes(form) for form in forms] == [total] * 4
+
+
+def test_a_repeated_list_option_adds_to_the_list(tree, cli):
+    def planned(words):
+        result = cli("run", "--dataset", tree, "--known", "cat,dog", "--dry-run", *words.split())
+        return [line for line in result.stdout.splitlines() if line.startswith("to do")]
+
+    repeated = planned("--method erm --source a --source b --seeds 0 --seeds 1,2 --budget smoke")
+    assert len(repeated) == 6
+    assert repeated == planned("--method erm --source a,b --seeds 0,1,2 --budget smoke")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "run --dataset pacs --dataset office31",
+        "run --known 5 --known 10",
+        "run --score msp --score energy",
+        "table --budget cpu --budget paper",
+    ],
+)
+def test_a_second_value_is_refused_where_only_one_fits(words, cli):
+    _, option, first, _, second = words.split()
+    result = cli(*words.split())
+    assert result.exit_code == 2
+    assert f"{option} was given as '{first}' and '{second}'" in result.stderr
