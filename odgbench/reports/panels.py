@@ -1,4 +1,4 @@
-"""Sorting runs into what may be averaged (a cell), and what may share a table (a panel).
+"""Runs that may be averaged (a cell), and runs that may share a table (a panel).
 
 A cell's runs differ in the seed alone. A row is one method, run one way, on each source. A panel
 holds the rows that saw the same images, classes, backbone, budget and engine.
@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar
 
 from odgbench.record import Record
 from odgbench.reports.statistics import Estimate, estimate, mean
@@ -17,8 +16,6 @@ from odgbench.studies.catalogue import COST
 
 AVERAGE = "average"
 POOLED = "pooled"
-
-Named = TypeVar("Named")
 
 
 @dataclass(frozen=True)
@@ -157,33 +154,6 @@ class Panel:
         return same_images and all(set(target_names(t)) == named - {t.source.name} for t in tasks)
 
 
-def make_panels(records: Iterable[Record], reference: Iterable[Record] = ()) -> list[Panel]:
-    """Group finished runs. The result does not depend on their order."""
-    runs = [(run, False) for run in records] + [(run, True) for run in reference]
-    runs.sort(key=lambda run: (not has_standard_targets(run[0].spec), run[1], run[0].key))
-    by_conditions: dict[Hashable, list[Panel]] = defaultdict(list)
-    by_treatment: dict[Hashable, list[Row]] = defaultdict(list)
-    for record, is_reference in runs:
-        spec, source = record.spec, record.spec.source.name
-        alike = by_conditions[_conditions(spec)]
-        panel = next((each for each in alike if each.admits(spec)), None)
-        if panel is None:
-            alike.append(panel := Panel())
-        panel.tasks.setdefault(source, spec)
-        rows = by_treatment[panel, is_reference, _treatment(spec)]
-        row = next((each for each in rows if _has_same_settings(each, spec)), None)
-        if row is None:
-            rows.append(row := Row(record, is_reference))
-            panel.rows.append(row)
-        row.cells.setdefault(source, {})[spec.seed] = record
-    panels = [panel for alike in by_conditions.values() for panel in alike]
-    for panel in panels:
-        panel.tasks = dict(sorted(panel.tasks.items()))
-        _name_rows(panel.rows)
-    _name_panels(panels)
-    return sorted(panels, key=lambda p: (p.spec.dataset, len(p.spec.known), p.title))
-
-
 def target_names(spec: RunSpec) -> list[str]:
     return [target.name for target in spec.targets]
 
@@ -212,87 +182,10 @@ def metric_of(record: Record, scope: Scope, metric: str) -> float:
     return mean([result.metrics[metric] for result in record.targets.values()])
 
 
-def _conditions(spec: RunSpec) -> Hashable:
-    split = spec.known, spec.unknown, spec.standard_split, spec.standard_sources
-    backbone = spec.backbone, spec.backbone_weights
-    return spec.dataset, split, backbone, spec.budget, spec.engine_version
-
-
 def _task(spec: RunSpec) -> Hashable:
     targets = frozenset((each.name, each.fingerprint, each.notes) for each in spec.targets)
     return spec.source.fingerprint, spec.source.notes, targets, spec.standard_targets
 
 
-def _treatment(spec: RunSpec) -> Hashable:
-    method = spec.label, spec.method_version, spec.trainer, spec.uses_target
-    settings = spec.tuning_trials or tuple(frozenset(each.items()) for each in _settings(spec))
-    return method, settings, spec.precision, spec.select, spec.score, spec.threshold
-
-
-def _settings(spec: RunSpec) -> tuple[dict[str, Value], ...]:
+def all_settings(spec: RunSpec) -> tuple[dict[str, Value], ...]:
     return spec.settings, spec.fit_settings, spec.changed
-
-
-def _has_same_settings(row: Row, spec: RunSpec) -> bool:
-    """False where tuning chose two winners for one source."""
-    cell = row.cells.get(spec.source.name)
-    return not cell or _settings(next(iter(cell.values())).spec) == _settings(spec)
-
-
-def _name_rows(rows: list[Row]) -> None:
-    has_own = not all(row.reference for row in rows)
-    precisions = {row.spec.precision for row in rows}
-    # Away from the rest of its sweep, the run at the default values is the ordinary run.
-    in_sweep = {row: any(run.origin.swept for run in row.records) for row in rows}
-    swept_methods = {row.spec.label for row in rows if in_sweep[row] and row.changed}
-    for row in rows:
-        spec = row.spec
-        row.swept = spec.label in swept_methods and in_sweep[row]
-        details = [*assignments(row.changed)]
-        details += [f"tuned, {spec.tuning_trials} trials"] * bool(spec.tuning_trials)
-        details += [f"select {spec.select}"] * (spec.select != "last")
-        details += [f"score {spec.score}"] * (spec.score != "native")
-        details += [f"threshold {spec.threshold}"] * (spec.threshold != "native")
-        details += [spec.precision] * (len(precisions) > 1) + ["reference"] * (
-            row.reference and has_own
-        )
-        row.name = f"{spec.label} ({', '.join(details)})" if details else spec.label
-    for twins in _twins(rows, [row.name for row in rows]):
-        for row in twins:
-            row.name += f" [version {row.spec.method_version[:8]}]"
-    for twins in _twins(rows, [row.name for row in rows]):
-        for row in twins:
-            row.name += f" [settings {digest([row.spec.trainer, *_settings(row.spec)])[:6]}]"
-    rows.sort(key=lambda row: (row.reference, row.spec.label, _by_value(row.changed), row.name))
-
-
-def _by_value(settings: Mapping[str, Value]) -> list[tuple[str, float, str]]:
-    """An order in which steps=20 comes before steps=100."""
-    return sorted(
-        (key, value if isinstance(value, int | float) else 0, str(value))
-        for key, value in settings.items()
-    )
-
-
-def _name_panels(panels: list[Panel]) -> None:
-    for panel in panels:
-        spec = panel.spec
-        split = f", {len(spec.known)} known classes" * (not spec.standard_split)
-        panel.title = panel.setting + split
-    for twins in _twins(panels, [panel.title for panel in panels]):
-        facts = {
-            "engine": [str(panel.spec.engine_version) for panel in twins],
-            "weights": [panel.spec.backbone_weights[:6] for panel in twins],
-            "split": [digest([panel.spec.known, panel.spec.unknown])[:6] for panel in twins],
-            "data": [panel.data for panel in twins],
-        }
-        for fact, values in facts.items():
-            for panel, value in zip(twins, values, strict=True):
-                panel.title += f", {fact} {value}" * (len(set(values)) > 1)
-
-
-def _twins(items: list[Named], names: list[str]) -> list[list[Named]]:
-    by_name = defaultdict(list)
-    for item, name in zip(items, names, strict=True):
-        by_name[name].append(item)
-    return [group for group in by_name.values() if len(group) > 1]

@@ -9,7 +9,8 @@ from odgbench.messages import count, say
 from odgbench.paths import PathLike, results_dir
 from odgbench.record import Arrays, Record
 from odgbench.reports.formats import visible
-from odgbench.reports.panels import Panel, Row, make_panels
+from odgbench.reports.grouping import make_panels
+from odgbench.reports.panels import Panel, Row
 from odgbench.store import Contents, Store
 
 

@@ -9,8 +9,9 @@ from odgbench.paths import results_dir
 from odgbench.record import Record
 from odgbench.reports.formats import render
 from odgbench.reports.frame import panel_lines, to_frame
+from odgbench.reports.grouping import make_panels
 from odgbench.reports.notes import failure_tables
-from odgbench.reports.panels import Panel, make_panels
+from odgbench.reports.panels import Panel
 from odgbench.reports.results import read_results, results_option
 from odgbench.reports.run_list import run_table, validation_lines
 from odgbench.reports.scores import Layout, score_table

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from odgbench.reports.grouping import make_panels
 from odgbench.reports.statistics import estimate, leads_clearly
 from odgbench.reports.summary import summarise, tidy
 from support.fake_runs import PACS, fake_record, fake_seeds
@@ -123,3 +124,24 @@ def test_a_clear_lead_is_welchs_test(first, second):
     test = stats.ttest_ind(first, second, equal_var=False)
     expected = test.statistic > 0 and test.pvalue < 0.05
     assert leads_clearly(estimate(first), estimate(second)) == expected
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "names"),
+    [
+        ({"method_version": "1"}, {"method_version": "2"}, ["[version 1]", "[version 2]"]),
+        (
+            {"settings": {"lr": 0.1, "steps": 5}},
+            {"settings": {"lr": 0.2, "steps": 5}},
+            ["[lr=0.1]", "[lr=0.2]"],
+        ),
+        (
+            {"settings": {"lr": 0.1}},
+            {"settings": {"lr": 0.1, "zero_heads": True}},
+            ["[before zero_heads]", "[zero_heads=true]"],
+        ),
+    ],
+)
+def test_rows_of_one_method_say_what_parts_them(first, second, names):
+    (panel,) = make_panels([fake_record("erm", **first), fake_record("erm", **second)])
+    assert [row.name for row in panel.rows] == [f"erm {name}" for name in names]

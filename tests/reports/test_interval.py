@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import odgbench
+from odgbench.reports.grouping import make_panels
 from odgbench.reports.interval import hs_difference
-from odgbench.reports.panels import Scope, make_panels
+from odgbench.reports.panels import Scope
 from support.fake_runs import PACS, fake_run
 
 

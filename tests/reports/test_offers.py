@@ -6,7 +6,7 @@ import pytest
 
 from odgbench.record import Origin
 from odgbench.reports.gallery import find_plots
-from odgbench.reports.panels import make_panels
+from odgbench.reports.grouping import make_panels
 from odgbench.reports.results import read_results
 from odgbench.request import Request
 from odgbench.studies import study_requests
