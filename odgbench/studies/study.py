@@ -1,5 +1,6 @@
 """Reading a study file."""
 
+import re
 import tomllib
 from importlib.resources import files
 from pathlib import Path
@@ -99,9 +100,11 @@ def _parse(name: str, content: dict[str, Any], folder: Path) -> Study:
 def _resolve(runs: Runs, folder: Path) -> Runs:
     """Spell its choices the usual way, and read its paths from the study's own folder."""
 
+    def beside(path: str) -> str:
+        return path if folder == Path() else str(folder / Path(path).expanduser())
+
     def located(name: str) -> str:
-        is_path = ".py:" in name or "/" in name
-        return str(folder / Path(name).expanduser()) if is_path and folder != Path() else name
+        return beside(name) if ".py:" in name or "/" in name else name
 
     update: dict[str, object] = {
         key: choose(value, valid, key)
@@ -110,4 +113,7 @@ def _resolve(runs: Runs, folder: Path) -> Runs:
     }
     update["methods"] = tuple(map(located, runs.methods))
     update["datasets"] = tuple(map(located, runs.datasets))
+    if runs.backbone:
+        weights = re.fullmatch(r"(\w{2}[^:]*:)(.+)", runs.backbone)  # one letter is a drive
+        update["backbone"] = weights[1] + beside(weights[2]) if weights else located(runs.backbone)
     return runs.model_copy(update=update)

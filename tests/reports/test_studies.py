@@ -191,3 +191,19 @@ def test_the_manuals_example_is_a_valid_study(study_file):
     manual = (Path(__file__).parents[2] / "docs/studies.md").read_text(encoding="utf-8")
     path = study_file(manual.split("```toml")[1].split("```")[0])
     assert pairs(path) == [("erm", "toydigits"), ("sodgnet", "toydigits"), ("erm", "toydigits")]
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("./my-model", "{folder}/my-model"),
+        ("resnet18:weights.pth", "resnet18:{folder}/weights.pth"),
+        ("resnet18:/models/weights.pth", "resnet18:/models/weights.pth"),
+        ("resnet50.a1_in1k", "resnet50.a1_in1k"),
+    ],
+)
+def test_a_studys_backbone_is_found_beside_its_file(tmp_path, written, meant):
+    file = tmp_path / "own.toml"
+    file.write_text(f'methods = ["erm"]\ndatasets = ["toydigits"]\nbackbone = "{written}"')
+    (request,) = study_requests(str(file), Request())
+    assert request.backbone == meant.format(folder=tmp_path)
