@@ -14,7 +14,7 @@ from odgbench.reports.frame import panel_lines
 from odgbench.reports.margins import grid_table, grids, is_margin
 from odgbench.reports.notes import failure_tables, find_gaps, gap_notes, some
 from odgbench.reports.panels import Panel, Scope
-from odgbench.reports.published import PER_SAMPLE, published_sources
+from odgbench.reports.published import BACKBONES, PER_SAMPLE, published_sources
 from odgbench.reports.results import Results
 from odgbench.reports.scores import Layout, score_table, split_note
 from odgbench.reports.selection import Part, count_series, study_parts
@@ -191,7 +191,12 @@ class StudyPart:
             if gap.row.name == gap.row.spec.label in methods
             and set(gap.sources) <= set(sources or panel.spec.standard_sources)
         ]
-        is_expected = self.part.declared and panel.spec.standard_split
+        spec = panel.spec
+        # On another backbone, some methods cannot run, and the rest may need other settings.
+        is_usual = spec.standard_split and spec.backbone == BACKBONES.get(
+            spec.dataset, spec.backbone
+        )
+        is_expected = self.part.declared and is_usual
         absent = self._absent(panel) if is_expected or not study.any_method else ()
         texts = [f"Not run: {some(absent)}."] * bool(absent)
         texts += [f"Missing: {some(map(str, plain), 2)}."] * bool(plain)

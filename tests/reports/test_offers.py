@@ -149,3 +149,10 @@ def test_a_method_beyond_the_known_classes_study_gets_its_own_command(store, off
     own, study = offers("known-classes", "--dataset", "office31")
     assert own.startswith("odgbench run --method Plugin --dataset office31 --known c00,")
     assert "--study known-classes --dataset office31 --seeds 0,1,2,7" in study
+
+
+@pytest.mark.parametrize("study", ["leaderboard", "thresholds"])
+def test_all_methods_are_asked_for_only_on_the_papers_backbone(store, offers, study):
+    store_records(store, [*fake_seeds("erm"), *fake_seeds("erm", backbone="vit_small")])
+    (offer,) = offers(study)
+    assert "--backbone" not in offer
