@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import torch
@@ -23,11 +24,20 @@ class ADACrossMatch(ADA):
     class Settings(ADA.Settings):
         consistency_weight: float = setting(0.1, "weight of L_ccr (α)", ge=0, search=(0.1, 10))
         unknown_travel: float = setting(
-            0.1,
+            1.0,
             "RMS length of the path to an unknown, in pixel range",
             gt=0,
             lenet=3.0,
             search=(0.3, 3),
+        )
+        unknown_goal: Literal["no_class", "not_own_class"] = setting(
+            "no_class",
+            "where the ascent leads; the paper's J_unk is not_own_class",
+            lenet="not_own_class",
+            earlier="not_own_class",
+        )
+        unknown_distance_factor: float = setting(
+            0.1, "factor on γ in the ascent to an unknown", ge=0, lenet=1.0, earlier=1.0
         )
         zero_heads: bool = setting(
             True, "start the one-vs-all heads at zero", lenet=False, earlier=False
@@ -66,7 +76,9 @@ class ADACrossMatch(ADA):
         super().before_step(step)
         if step in self.round_steps:
             pool, start = self.unknowns, len(self.unknowns)
-            ascent = Ascent(self, self.settings, self.strangeness, self.even_step, self.refusal)
+            weight = self.settings.distance_weight * self.settings.unknown_distance_factor
+            settings = self.settings.model_copy(update={"distance_weight": weight})
+            ascent = Ascent(self, settings, self.strangeness, self.even_step, self.refusal)
             figures = ascent.round([self.source], pool)
             with self.frozen(), torch.no_grad():
                 newest = self(pool.plain(np.arange(start, len(pool))[:64]).images)
@@ -74,7 +86,11 @@ class ADACrossMatch(ADA):
             self.diagnostics |= {f"unknown_{name}": value for name, value in figures.items()}
 
     def strangeness(self, outputs: Outputs, labels: Tensor) -> Tensor:
-        return unknown_objective(self.log_odds(outputs), labels)
+        odds = self.log_odds(outputs)
+        if self.settings.unknown_goal == "not_own_class":
+            return unknown_objective(odds, labels)
+        # J_unk's own-class term has no bound, and on a ResNet it outweighs the other heads' claims.
+        return logsigmoid(-odds).sum(1)
 
     def refusal(self, outputs: Outputs) -> Tensor:
         """How firmly all heads say no. J_unk alone would carry images on into another class."""

@@ -12,7 +12,10 @@ from support.runs import quick_run, store_at
 PINS = Path(__file__).with_name("pinned.json")
 BUILT_IN = [name for name, entry in METHODS.entries().items() if entry.dist.name == "odgbench"]
 EARLIER_DEFAULTS = ["osdap/bottleneck=0"]  # stored models are trained again with these
-PRETRAINED_DEFAULTS = ["erm+cm/zero_heads=true"]  # which LeNet's recipe leaves out
+PRETRAINED_DEFAULTS = [  # which LeNet's recipe leaves out
+    "erm+cm/zero_heads=true",
+    "erm+cm/unknown_goal=no_class/unknown_distance_factor=0.1/unknown_travel=1",
+]
 
 
 @pytest.mark.parametrize("name", BUILT_IN + EARLIER_DEFAULTS + PRETRAINED_DEFAULTS)
