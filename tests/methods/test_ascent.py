@@ -8,7 +8,7 @@ import odgbench
 from odgbench import Outputs, UsageError
 from odgbench.methods import crossmatch
 from odgbench.methods.ascent import Ascent
-from support.runs import build, plan, quick_run, scores_in, stored
+from support.runs import RESNET, build, plan, quick_run, scores_in, stored
 
 P, Q = torch.tensor([[0.7, 0.2, 0.1]]), torch.tensor([[0.8, 0.4, 0.1]])
 LABEL = torch.tensor([0])
@@ -107,3 +107,21 @@ def test_synthetic_unknowns_are_rejected_more_often_than_source_images():
     found = stored().done[0].diagnostics
     assert found["unknown_rejected_share"] > found["source_rejected_share"] + 0.2
     assert found["unknown_max_q"] < 0.5
+
+
+def test_on_a_resnet_the_ascent_prefers_no_class_to_another_class(tree, small_resnet, monkeypatch):
+    def preferred(*settings):
+        method = build(tree, "erm+cm", *settings, backbone=small_resnet)
+        odds = torch.tensor([[-3.0, -3, -3], [-30, 3, -3]])
+        monkeypatch.setattr(method, "log_odds", lambda _: odds)
+        return ["none", "another"][method.strangeness(None, LABEL.repeat(2)).argmax()]
+
+    assert (preferred(), preferred("unknown_goal=not_own_class")) == ("none", "another")
+
+
+@pytest.mark.usefixtures("imagenet_resnet")
+def test_a_pretrained_network_goes_on_rejecting_its_synthetic_unknowns():
+    short = {"steps": 60, "image_size": 32, "round_gap": 0.35, "round_images": 64}
+    odgbench.run("crossmatch", "toydigits", seeds=0, set=short, precision="fp32", backbone=RESNET)
+    found = stored().done[0].diagnostics
+    assert found["unknown_rejected_share"] > found["source_rejected_share"] + 0.6
